@@ -1,0 +1,27 @@
+"""Run Airflow DAGs in a notebook and see what happened and why."""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use, so that the command line starts without Airflow or matplotlib.
+_HOMES = {
+    "daglab.errors": ["DaglabError"],
+    "daglab.extension": ["load_ipython_extension"],
+    "daglab.engine.startup": ["activate"],
+    "daglab.engine.records": ["record_of"],
+    "daglab.engine.operating": ["answer", "clear", "pause", "reset", "unpause"],
+    "daglab.engine.settings": ["set_connection", "set_pool", "set_variable", "sql"],
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'daglab' has no attribute {name!r}")
+    if _HOME_OF[name] in ("daglab.engine.operating", "daglab.engine.settings"):
+        __getattr__("activate")()
+    return getattr(import_module(_HOME_OF[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOME_OF)

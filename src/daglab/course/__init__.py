@@ -1,0 +1,1 @@
+"""The course as files: building, validating, handing out and grading notebooks."""
