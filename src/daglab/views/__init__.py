@@ -1,0 +1,1 @@
+"""Run record -> text, pictures and explanations. Nothing here imports Airflow."""

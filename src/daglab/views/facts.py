@@ -1,0 +1,143 @@
+"""What is worth saying about a task, an instance or a run. A picture and its text twin both draw on this."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from daglab.record import Graph, Group, Instance, Run, Task
+from daglab.views.values import count, listing, mask, one_line, show
+
+T = TypeVar("T")
+FINISHED = ("success", "failed", "skipped", "upstream_failed", "removed")
+_AIRFLOWS_OWN_XCOM = re.compile(r"return_value$|skipmixin_key$|trigger_run_id$|_")
+
+
+@dataclass(frozen=True)
+class Gap(Generic[T]):
+    """Neighbours that a summary leaves out."""
+
+    items: Sequence[T]
+
+
+def sample(items: Sequence[T], most: int, kind: Callable[[T], Hashable]) -> list[T | Gap[T]]:
+    """All the items if they are few. Otherwise the first two, the last, and those of the rarest kinds."""
+    if len(items) <= most:
+        return list(items)
+    kinds = defaultdict(list)
+    for position, item in enumerate(items):
+        kinds[kind(item)].append(position)
+    rarest_first = sorted(kinds.values(), key=len)
+    wanted = [positions[0] for positions in rarest_first] + [0, len(items) - 1, 1]
+    wanted += [position for positions in rarest_first[:-1] for position in positions]
+    shown: list[T | Gap[T]] = []
+    after = 0
+    for position in [*sorted(list(dict.fromkeys(wanted))[: max(most * 2 // 3, 3)]), len(items)]:
+        between = items[after:position]
+        shown += [Gap(between)] if len(between) > 1 else between
+        shown += items[position : position + 1]
+        after = position + 1
+    return shown
+
+
+def instance_kind(instance: Instance) -> Hashable:
+    error = instance.error and instance.error.type
+    return instance.state, len(instance.tries), error, instance.followed, instance.return_value is None
+
+
+def run_kind(run: Run) -> Hashable:
+    return run.dag_id, run.state, frozenset((each.task_id, each.state) for each in run.instances)
+
+
+def by_task(run: Run) -> dict[str, list[Instance]]:
+    found: dict[str, list[Instance]] = {task.task_id: [] for task in run.graph.tasks}
+    for instance in run.instances:
+        found.setdefault(instance.task_id, []).append(instance)
+    return found
+
+
+def groups_around(graph: Graph, group_id: str | None) -> list[Group]:
+    """That group and those that hold it, innermost first."""
+    group = next((each for each in graph.groups if each.group_id == group_id), None)
+    return [group, *groups_around(graph, group.parent_id)] if group else []
+
+
+def group_of(graph: Graph, task: Task, kind: str) -> Group | None:
+    return next((group for group in groups_around(graph, task.group_id) if group.kind == kind), None)
+
+
+def tally(states: Iterable[str]) -> str:
+    """Such as "998 success, 2 failed"."""
+    return ", ".join(f"{number:,} {state}" for state, number in Counter(states).most_common())
+
+
+def traits(task: Task) -> list[str]:
+    """How a task differs from a plain one, apart from mapping and its trigger rule."""
+    found = ["setup"] * task.is_setup + ["teardown"] * task.is_teardown
+    if task.other_dag_id:
+        found.append(f"{'triggers' if task.kind == 'trigger' else 'waits for'} {one_line(task.other_dag_id, 60)}")
+    elif task.kind != "task":
+        found.append(task.kind.replace("_", " "))
+    return found + ([f"updates {one_line(listing(task.outlets), 100)}"] if task.outlets else [])
+
+
+def unusual_rule(task: Task) -> str | None:
+    usual = "all_done_setup_success" if task.is_teardown else "all_success"
+    return None if task.trigger_rule == usual else task.trigger_rule
+
+
+def inputs(instance: Instance, limit: int = 160) -> str:
+    return ", ".join(f"{name}={show(value, limit)}" for name, value in instance.inputs.items())
+
+
+def pushed(instance: Instance) -> dict[str, Any]:
+    """The XComs that a task pushed by hand: not Airflow's own, nor the parts of its return value."""
+    parts = instance.return_value if isinstance(instance.return_value, dict) else {}
+    return {
+        key: value
+        for key, value in sorted(instance.xcoms.items())
+        if not _AIRFLOWS_OWN_XCOM.match(key) and key not in parts
+    }
+
+
+def outcome(task: Task, instance: Instance, limit: int = 160) -> str:
+    """What came of an instance: its error, its choice or its value."""
+    if instance.error and instance.state not in ("success", "skipped"):
+        return one_line(str(instance.error), limit * 2)
+    if instance.skip_reason is not None:
+        return one_line(f"skipped itself: {instance.skip_reason}".removesuffix(": "), limit)
+    if task.kind == "short_circuit" and instance.followed == ():
+        return "stopped here"
+    if instance.followed is not None and task.kind != "short_circuit":
+        return one_line(f"chose {listing(instance.followed, 6) or 'nothing'}", limit)
+    return "" if instance.return_value is None else f"→ {show(instance.return_value, limit)}"
+
+
+def tries(instance: Instance) -> str:
+    return f"try {instance.try_number}" if instance.try_number > 1 else ""
+
+
+def run_details(run: Run, limit: int = 160) -> list[str]:
+    """A run's type, conf and so on. Its id and date are among them only where somebody chose them."""
+    found = [run.run_type] if run.run_type != "manual" else []
+    if run.paused:
+        found.append("paused")
+    if "<" not in mask(run.run_id):
+        found.append(f"run_id {one_line(run.run_id, limit)}")
+    if run.logical_date and "<" not in (day := show(run.logical_date)):
+        found.append(f"logical date {day.removesuffix('+00:00').removesuffix('T00:00:00')}")
+    return found + ([f"conf {show(run.conf, limit)}"] if run.conf else [])
+
+
+def events(run: Run) -> str:
+    """The asset events that started a run, such as "sales (3 events) and stock"."""
+    assets = Counter(run.cause.assets if run.cause else ())
+    return one_line(listing(name + (f" ({count(n, 'event')})" if n > 1 else "") for name, n in assets.items()))
+
+
+def starter(run: Run) -> str:
+    """The name of the task instance that caused a run."""
+    return Instance(run.cause.task_id, "", run.cause.map_index).name if run.cause else ""

@@ -1,0 +1,41 @@
+"""HTML that survives JupyterLab's sanitizer: no script, no style sheet, no inline SVG, no classes."""
+
+from __future__ import annotations
+
+import html
+import re
+from base64 import b64encode
+
+LINE = "1px solid rgba(128,138,155,0.4)"  # greys with alpha suit both themes
+WASH = "rgba(128,138,155,0.12)"
+
+
+def escape(text: str) -> str:
+    """Text as text. MathJax does not look across tags, so a tag around each of its delimiters keeps it out."""
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text, quote=False))
+
+
+def prose(text: str) -> str:
+    """A sentence, with the names in backticks set as code."""
+    return re.sub(r"`([^`\s]+)`", r"<code>\1</code>", escape(text))
+
+
+def block(text: str) -> str:
+    style = f"margin:2px 0 6px;padding:6px 10px;background-color:{WASH};white-space:pre-wrap;font-size:12px"
+    return f'<pre style="{style}">{html.escape(text, quote=False)}</pre>'
+
+
+def folded(summary: str, body: str) -> str:
+    return f'<details style="margin:4px 0"><summary style="cursor:pointer">{summary}</summary>{body}</details>'
+
+
+def image(svg: str, alt: str, style: str, attributes: str = "") -> str:
+    """In an <img>, an SVG shows in an untrusted notebook, and can neither run nor load anything."""
+    source = "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
+    return f'<img alt="{html.escape(alt)}" style="{style}"{attributes} src="{source}">'
+
+
+def figure(svg: str, alt: str, width: float) -> str:
+    """An image that shrinks to fit, but scrolls sideways before its text gets too small to read."""
+    style = f"display:block;margin:0;max-width:100%;min-width:{width * 0.66:.0f}px"
+    return f'<div style="overflow-x:auto">{image(svg, alt, style)}</div>'
