@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from daglab.cli.build import build
+from daglab.cli.check import check
 from daglab.errors import DaglabError
 
 app = typer.Typer(
@@ -13,6 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(build)
+app.command()(check)
 
 
 def main() -> None:

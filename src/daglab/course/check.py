@@ -1,0 +1,125 @@
+"""Validating notebooks with nbval, each in a pytest process of its own."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from daglab.course.kernels import default_jobs, scratch_folder
+from daglab.course.locations import NOTEBOOKS
+from daglab.course.notebooks import code_cells, read_notebook
+from daglab.errors import DaglabError
+
+
+@dataclass(frozen=True)
+class CellResult:
+    name: str
+    outcome: Literal["passed", "failed", "skipped"]
+    seconds: float
+    message: str = ""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Checked:
+    path: Path
+    cells: tuple[CellResult, ...] = ()
+    error: str | None = None  # why it could not be checked
+
+    @property
+    def failures(self) -> list[CellResult]:
+        return [cell for cell in self.cells if cell.outcome == "failed"]
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if self.error else 1 if self.failures else 0
+
+    def __str__(self) -> str:
+        name = os.path.relpath(self.path) if self.path.is_relative_to(Path.cwd()) else self.path
+        if self.error:
+            return f"ERROR   {name}: {self.error}"
+        skipped = sum(cell.outcome == "skipped" for cell in self.cells)
+        counts = f"{len(self.cells) - skipped - len(self.failures)} of {len(self.cells)} cells passed"
+        lines = [f"{'FAILED' if self.failures else 'ok':8}{name}: {counts}" + (f", {skipped} skipped" * bool(skipped))]
+        for cell in self.failures:
+            lines += ["", f"  {cell.name}: {cell.message}", *(f"    {line}" for line in cell.detail.splitlines())]
+        return "\n".join(lines) + "\n" * bool(self.failures)
+
+
+def find_notebooks(names: Sequence[str]) -> list[Path]:
+    """The notebooks meant by files, folders and lesson numbers. No name means the course."""
+    found: list[Path] = []
+    for name in names or [str(NOTEBOOKS)]:
+        path = Path(name)
+        if path.is_dir():
+            matches = notebooks_in(path)
+        elif path.exists():
+            matches = [path]
+        else:
+            matches = [each for each in notebooks_in(NOTEBOOKS) if name in (each.stem, each.stem.split("_")[0])]
+        if not matches:
+            raise DaglabError(f"There is no notebook in {name}." if path.is_dir() else f"There is no file {name}.")
+        found += matches
+    return list(dict.fromkeys(path.absolute() for path in found))
+
+
+def notebooks_in(folder: Path) -> list[Path]:
+    """At any depth, without checkpoints, environments and other hidden copies."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith(".") and name != "__MACOSX" and not Path(parent, name, "pyvenv.cfg").exists()
+        ]
+        found += [Path(parent, name) for name in files if name.lower().endswith(".ipynb") and name[0] != "."]
+    return sorted(found)
+
+
+def check(
+    paths: Sequence[Path], jobs: int | None = None, timeout: float = 300, sanitize: Path | None = None
+) -> Iterator[Checked]:
+    """Validate the notebooks side by side, and yield their results in the order given."""
+    pool = ThreadPoolExecutor(jobs or default_jobs())
+    try:
+        yield from pool.map(lambda path: check_one(path, timeout, sanitize), paths)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def check_one(path: Path, timeout: float = 300, sanitize: Path | None = None) -> Checked:
+    try:
+        notebook = read_notebook(path)
+    except DaglabError as error:
+        return Checked(path, error=str(error))
+    language = str(notebook.metadata.get("kernelspec", {}).get("language", "python"))
+    if language.lower() != "python":
+        return Checked(path, error=f"It is written in {language}, and only Python notebooks can be checked.")
+    if not (cells := code_cells(notebook)):
+        return Checked(path)
+    # A lesson runs beside a copy of its data. Any other notebook runs where it is, as it would in Jupyter.
+    is_lesson = path.resolve().parent == NOTEBOOKS
+    with scratch_folder(NOTEBOOKS / "data" if is_lesson else None) as scratch:
+        (scratch / "notebook.ipynb").write_text(json.dumps(notebook))
+        (scratch / "pytest.ini").touch()
+        command = [sys.executable, "-m", "pytest", "notebook.ipynb", "--noconftest", "--assert=plain", "-q"]
+        command += ["-p", "nbval.plugin", "-p", "daglab.course.nbval_plugin", "-p", "no:cacheprovider", "--color=no"]
+        command += ["--nbval", f"--nbval-cell-timeout={timeout}", "--nbval-kernel-startup-timeout=300"]
+        command += [f"--kernel-folder={scratch / 'work' if is_lesson else path.absolute().parent}"]
+        if sanitize:
+            command.append(f"--nbval-sanitize-with={sanitize.absolute()}")
+        if not re.search(r"^%(re)?load_ext daglab\b", cells[0].source, re.MULTILINE):
+            command.append("--preload-daglab")
+        env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        done = subprocess.run(command, cwd=scratch, env=env, capture_output=True, text=True, errors="replace")
+        results = scratch / "results.json"
+        if done.returncode not in (0, 1) or not results.exists():
+            return Checked(path, error=f"nbval could not run it:\n{(done.stdout + done.stderr)[-2000:]}")
+        return Checked(path, tuple(CellResult(**cell) for cell in json.loads(results.read_text())))

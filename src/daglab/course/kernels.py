@@ -1,0 +1,68 @@
+"""Kernels for unattended runs: always this interpreter's, and deaf to the user's IPython profile."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+from ipykernel.kernelspec import get_kernel_dict
+from jupyter_client.kernelspec import KernelSpec
+
+_LONGEST_SOCKET_PATH = 100
+
+
+def default_jobs() -> int:
+    """One kernel a core, as far as memory allows."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(cores, psutil.virtual_memory().available // 600_000_000))
+
+
+@contextmanager
+def scratch_folder(data: Path | None = None) -> Iterator[Path]:
+    """A folder for one kernel's files. The notebook runs in its `work/`, beside a copy of `data`."""
+    with tempfile.TemporaryDirectory(prefix="daglab-", ignore_cleanup_errors=True) as name:
+        scratch = Path(name).resolve()
+        (scratch / "work").mkdir()
+        if data and data.is_dir():
+            copy_files(data, scratch / "work" / "data")
+        yield scratch
+
+
+def copy_files(source: Path, target: Path) -> None:
+    """Copy a tree without its permissions, so that the copy of a read-only install can be written to."""
+    for file in source.rglob("*"):
+        if file.is_file() and "__pycache__" not in file.parts:
+            copy = target / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+
+
+def manager_class(base: type, scratch: Path, cwd: Path, preload: bool = False) -> type:
+    """A kernel manager that ignores kernelspecs. `preload` loads daglab first, as `daglab start` does."""
+    arguments = ["--HistoryManager.enabled=False"]
+    if preload:
+        arguments.append("--IPKernelApp.exec_lines=__import__('daglab').load_ipython_extension(get_ipython())")
+    spec = KernelSpec(**get_kernel_dict(arguments, ["-Xfrozen_modules=off"]))
+    sockets = str(scratch / "kernel")
+
+    class Manager(base):
+        kernel_spec = spec
+
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options)
+            self.connection_file = str(scratch / "kernel.json")
+            if len(sockets) < _LONGEST_SOCKET_PATH:  # kernels that start together can race for a TCP port
+                self.transport, self.ip = "ipc", sockets
+
+        def start_kernel(self, **options: Any) -> Any:
+            env = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
+            env["IPYTHONDIR"] = str(scratch / "ipython")
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            return super().start_kernel(**{**options, **quiet, "cwd": str(cwd), "env": env})
+
+    return Manager

@@ -1,0 +1,90 @@
+"""A lesson's folder, and the notebook that its source describes."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jupytext
+import nbformat
+import yaml
+from nbformat import NotebookNode
+
+from daglab.course.locations import ROOT
+from daglab.errors import DaglabError
+
+_FRONT_MATTER = re.compile(r"\A---\n(.*?)^---\n", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def data(self) -> Path:
+        """The files that all lessons share."""
+        return self.folder.parent / "data"
+
+    @property
+    def built(self) -> Path:
+        return self.folder.parents[1] / "notebooks" / f"{self.name}.ipynb"
+
+    @property
+    def text(self) -> str:
+        return (self.folder / "lesson.md").read_text(encoding="utf-8-sig")
+
+    @property
+    def title(self) -> str:
+        heading = re.search(r"^# (.+)", _FRONT_MATTER.sub("", self.text), re.MULTILINE)
+        return heading[1].strip() if heading else self.name
+
+    @property
+    def other_parameters(self) -> dict[str, Any]:
+        """Values, other than the defaults, with which the lesson must also run."""
+        found = _FRONT_MATTER.match(self.text)
+        try:
+            front_matter = (yaml.safe_load(found[1]) if found else None) or {}
+        except yaml.YAMLError as error:
+            raise DaglabError(f"The front matter of {self.name}/lesson.md is not YAML: {error}") from None
+        return front_matter.get("other_parameters") or {}
+
+    def notebook(self, solved: bool = False) -> NotebookNode:
+        """The notebook before it is run: the learner's, or the one with each exercise solved."""
+        from daglab.exercises.cells import expand
+
+        source = jupytext.reads(_FRONT_MATTER.sub("", self.text).lstrip("\n"), fmt="md")
+        notebook = expand(source, self.folder, solved=solved)
+        notebook.nbformat_minor = 5
+        notebook.metadata = {
+            "daglab": {**notebook.metadata.get("daglab", {}), "lesson": self.name},
+            "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
+            "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+        }
+        seen: Counter[str] = Counter()
+        for cell in notebook.cells:
+            cell.metadata.pop("lines_to_next_cell", None)
+            # Ids come from the content, so that an edit to one cell changes no other.
+            seen[cell.source] += 1
+            cell.id = hashlib.sha256(f"{seen[cell.source]} {cell.source}".encode()).hexdigest()[:10]
+        return nbformat.from_dict(notebook)
+
+
+def find_lessons(names: Sequence[str] = (), root: Path = ROOT) -> list[Lesson]:
+    """The lessons named by number, folder name or path, or all of them."""
+    lessons = [Lesson(source.parent) for source in sorted((root / "lessons").glob("*/lesson.md"))]
+    chosen = set()
+    for name in names:
+        path = Path(name)
+        wanted = (path.parent.name if path.name == "lesson.md" else path.stem).casefold()
+        found = [each for each in lessons if wanted == each.name or wanted.zfill(2) == each.name.split("_")[0]]
+        if not found:
+            raise DaglabError(f"There is no lesson {name!r}. The lessons: {', '.join(each.name for each in lessons)}.")
+        chosen.update(found)
+    return [each for each in lessons if each in chosen or not names]

@@ -1,0 +1,81 @@
+"""Reading, writing and describing notebook files."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+from daglab.errors import DaglabError
+
+MAX_BYTES = 50_000_000
+# What validation compares, besides streams and errors. Pictures are left out: their text twins hold the facts.
+COMPARED_TYPES = ("text/plain", "text/markdown", "text/latex", "application/json")
+
+
+def read_notebook(path: Path) -> NotebookNode:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise DaglabError(f"{path.name} is over {MAX_BYTES // 10**6} MB. Clear its large outputs and save it.")
+        content = json.loads(path.read_bytes())
+        with warnings.catch_warnings(action="ignore"):  # about missing cell ids, which do no harm
+            notebook = nbformat.convert(nbformat.reader.reads(json.dumps(content)), 4)
+        for cell in notebook.cells:
+            cell.source = cell.source.replace("\r\n", "\n")
+            if cell.cell_type == "code":
+                cell.setdefault("execution_count", None)
+                output_text(cell.setdefault("outputs", []))
+            tags(cell)
+    except OSError as error:
+        raise DaglabError(f"Cannot read {path.name}: {error.strerror}.") from None
+    except (ValueError, TypeError, AttributeError, KeyError, RecursionError, nbformat.ValidationError) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise DaglabError(f"{path.name} is damaged, or is not a notebook ({cause}).") from None
+    return notebook
+
+
+def write_notebook(notebook: NotebookNode, path: Path) -> bool:
+    """Replace the file in one step, and say whether that changed it."""
+    content = (nbformat.writes(notebook) + "\n").encode()
+    if path.exists() and path.read_bytes() == content:
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)
+    return True
+
+
+def tags(cell: NotebookNode) -> list[str]:
+    return list(cell.metadata.get("tags", []))
+
+
+def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
+    return [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
+
+
+def cell_name(notebook: NotebookNode, cell: NotebookNode) -> str:
+    """Such as `cell 7 (sales.test())`. Cells count from 1, prose included, as in JupyterLab's status bar."""
+    number = next(number for number, each in enumerate(notebook.cells, 1) if each is cell)
+    line = cell.source.strip().partition("\n")[0]
+    return f"cell {number} ({line if len(line) <= 60 else line[:57] + '...'})"
+
+
+def without_colour(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
+
+
+def output_text(outputs: Iterable[NotebookNode]) -> str:
+    """The part of a cell's outputs that validation compares, as one text."""
+    parts = []
+    for output in outputs:
+        if output.output_type == "stream":
+            parts.append(("[stderr]\n" if output.name == "stderr" else "") + output.text)
+        elif output.output_type == "error":
+            parts.append(f"{output.ename}: {output.evalue}")
+        else:
+            parts += [str(output.data[kind]) for kind in COMPARED_TYPES if kind in output.data]
+    return "".join(part.removesuffix("\n") + "\n" for part in parts)
