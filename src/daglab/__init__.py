@@ -6,6 +6,7 @@ from typing import Any
 # Loaded on first use, so that the command line starts without Airflow or matplotlib.
 _HOMES = {
     "daglab.errors": ["DaglabError"],
+    "daglab.exercises.learner": ["check", "choose", "contents", "hint", "solution"],
     "daglab.extension": ["load_ipython_extension"],
     "daglab.engine.startup": ["activate"],
     "daglab.engine.records": ["record_of"],

@@ -6,6 +6,9 @@ import typer
 
 from daglab.cli.build import build
 from daglab.cli.check import check
+from daglab.cli.doctor import doctor
+from daglab.cli.start import fresh, start
+from daglab.cli.status import status
 from daglab.errors import DaglabError
 
 app = typer.Typer(
@@ -15,12 +18,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(start)
+app.command()(fresh)
+app.command()(doctor)
 app.command()(build)
 app.command()(check)
+app.command()(status)
 
 
 def main() -> None:
     try:
+        if sys.platform == "win32":
+            raise DaglabError("Airflow does not run on native Windows. Install WSL (wsl --install) and work in that.")
         app()
     except DaglabError as error:
         print(f"daglab: {error}", file=sys.stderr)

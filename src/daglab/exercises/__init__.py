@@ -1,0 +1,8 @@
+"""Exercises, predictions and recall questions. These are the names that a lesson's `exercises.py` uses."""
+
+from daglab.exercises.lab import Lab
+from daglab.exercises.sales import made_up_sales
+from daglab.exercises.sources import edit
+from daglab.exercises.spec import Choice, Exercise, Prediction, Recall
+
+__all__ = ["Choice", "Exercise", "Lab", "Prediction", "Recall", "edit", "made_up_sales"]

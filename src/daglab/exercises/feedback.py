@@ -1,0 +1,55 @@
+"""How verdicts, hints and solutions look in a notebook."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from daglab.exercises.results import MIME, Result
+from daglab.views.markup import escape
+
+_COLOURS = {"not_attempted": "#8a8f98", "not_yet": "#d97706", "right": "#15934f"}
+
+
+@dataclass(frozen=True)
+class Output:
+    data: dict[str, Any]
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        return self.data
+
+    def __repr__(self) -> str:
+        return str(self.data["text/plain"])
+
+
+def markdown(text: str) -> Output:
+    return Output({"text/markdown": text, "text/plain": text})
+
+
+def verdict(result: Result, heading: str, footer: str = "") -> Output:
+    """Everything is escaped, since facts and messages quote the learner's code and values."""
+    lead = f"{heading} {result.message}".strip()
+    text = "\n".join(filter(None, [lead, *(f"  {label}: {fact}" for label, fact in result.facts), footer]))
+    rows = "".join(_fact(label, fact) for label, fact in result.facts)
+    html = (
+        f'<div style="border-left:4px solid {_COLOURS[result.outcome]};'
+        'padding:6px 12px;line-height:1.5;max-width:60em">'
+        f"<div><strong>{escape(heading)}</strong> {_inline(result.message)}</div>{rows}"
+        + (f'<div style="margin-top:6px;opacity:0.8">{_inline(footer)}</div>' if footer else "")
+        + "</div>"
+    )
+    return Output({"text/plain": text, "text/html": html, MIME: result.to_store()})
+
+
+def _fact(label: str, fact: str) -> str:
+    prose = label in ("Input", "Passed", "Looked at", "Also")
+    body = _inline(fact) if prose else f'<code style="white-space:pre-wrap">{escape(fact)}</code>'
+    return (
+        '<div style="display:flex;margin-top:3px">'
+        f'<div style="min-width:6.5em;opacity:0.8">{escape(label)}</div><div>{body}</div></div>'
+    )
+
+
+def _inline(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)).replace("\n\n", "<br><br>")

@@ -1,0 +1,89 @@
+"""What a learner calls in a notebook. None of it raises, so a notebook always runs to its end."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from inspect import cleandoc
+from pathlib import Path
+
+from IPython.display import display
+
+from daglab.exercises import attempts, catalog, feedback, judging, progress
+from daglab.exercises.results import Result
+from daglab.exercises.spec import Prediction
+
+_HINTS_SHOWN = Counter[str]()
+
+
+def check(id: str = "") -> None:
+    """Try the exercise's cell, as it was last executed, on inputs of the check's own."""
+    with _never_raising():
+        catalog.exercise(id)
+        if (source := attempts.latest(id)) is None:
+            advice = f"Run the exercise cell first. Its first line is `# Exercise {id}`."
+            result = Result(id, "not_attempted", message=advice)
+        else:
+            result = judging.judge(id, source)
+        stuck = f'Stuck? Run `daglab.hint("{id}")` or, at last, `daglab.solution("{id}")`.'
+        heading, footer = {
+            "not_attempted": ("Not attempted.", stuck),
+            "not_yet": ("Not yet.", stuck),
+            "right": ("Right.", f'To compare with ours, run `daglab.solution("{id}")`.'),
+        }[result.outcome]
+        if (run := result.run) is None:
+            display(feedback.verdict(result, heading, footer))
+            return
+        from daglab.views.display import bundle
+        from daglab.views.text import problems
+
+        if result.outcome == "not_yet" and (trouble := problems(run)):
+            result = replace(result, facts=(*result.facts, ("In the run", trouble.removeprefix("daglab: ").strip())))
+        display(feedback.verdict(result, heading, footer))
+        display(feedback.Output(bundle(run)))
+
+
+def hint(id: str = "") -> None:
+    """Show one more hint each time."""
+    with _never_raising():
+        hints = catalog.exercise(id).hints
+        _HINTS_SHOWN[id] += 1
+        shown = hints[: _HINTS_SHOWN[id]]
+        parts = [f"**Hint {number} of {len(hints)}.** {cleandoc(text)}" for number, text in enumerate(shown, 1)]
+        if len(shown) < len(hints):
+            parts.append("Run this cell again for the next hint.")
+        else:
+            parts.append(f'That was the last hint. `daglab.solution("{id}")` shows the solution.')
+        display(feedback.markdown("\n\n".join(parts)))
+
+
+def solution(id: str = "") -> None:
+    """Show the solution and its reasoning."""
+    with _never_raising():
+        why = cleandoc(catalog.exercise(id).why)
+        display(feedback.markdown(f"```python\n{catalog.answers(id).solution}\n```\n\n{why}"))
+
+
+def choose(id: str = "", answer: object = "?") -> None:
+    """Answer a prediction or a recall question with a letter."""
+    with _never_raising():
+        result = judging.mark(id, answer)
+        heading = {"not_attempted": "Not answered.", "not_yet": "Not so.", "right": "Right."}[result.outcome]
+        again = result.outcome == "not_yet" and not isinstance(catalog.question(id), Prediction)
+        display(feedback.verdict(result, heading, "Try another letter." if again else ""))
+
+
+def contents(folder: str | Path = ".") -> None:
+    """Show the lessons, with the progress that their saved notebooks hold."""
+    with _never_raising():
+        display(feedback.markdown(progress.contents(Path(folder))))
+
+
+@contextmanager
+def _never_raising() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        display(feedback.Output({"text/plain": f"{type(error).__name__}: {error}"}))

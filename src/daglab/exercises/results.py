@@ -1,0 +1,61 @@
+"""The verdict on an answer, and the little of it that a saved notebook keeps."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from daglab.record import Run
+
+# Learners' notebooks hold these for good. Add to them if need be, but never change them.
+MIME = "application/vnd.daglab.result+json"
+MARKER = r"(?m)^[ \t]*# *Exercise +(\d+\.\w+)"
+CHECK_CALL = r"""daglab\.check\(["'](\d+\.\w+)"""
+CHOOSE_CALL = r"""daglab\.choose\(["'](\d+\.\w+)"""
+
+Outcome = Literal["not_attempted", "not_yet", "right"]
+OUTCOMES: tuple[Outcome, ...] = ("not_attempted", "not_yet", "right")  # from worst to best
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    outcome: Outcome
+    mistake: str | None = None  # a short name such as "cross_product"; for a question, the letter chosen
+    message: str = ""
+    facts: tuple[tuple[str, str], ...] = ()  # label and text: the input, what was expected, what happened
+    run: Run | None = None
+
+    def to_store(self) -> dict[str, str]:
+        return {"id": self.id, "outcome": self.outcome} | ({"mistake": self.mistake} if self.mistake else {})
+
+
+def stored(notebook: Mapping[str, Any]) -> dict[str, Result]:
+    """The results in a notebook's saved outputs, by id. Of several for one id, the best counts."""
+    return {result.id: result for result in sorted(_stored(notebook), key=lambda each: OUTCOMES.index(each.outcome))}
+
+
+def lesson_number(notebook: Mapping[str, Any]) -> str | None:
+    """Such as "01": from the notebook's metadata or, if an editor dropped that, from the ids in its cells."""
+    name = notebook.get("metadata", {}).get("daglab", {}).get("lesson")
+    if isinstance(name, str):
+        return name.partition("_")[0]
+    code = text_of(notebook, "code")
+    numbers = Counter(id.partition(".")[0] for id in re.findall(MARKER, code) + re.findall(CHECK_CALL, code))
+    return max(numbers, key=numbers.__getitem__, default=None)
+
+
+def text_of(notebook: Mapping[str, Any], cell_type: str) -> str:
+    return "\n".join("".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == cell_type)
+
+
+def _stored(notebook: Mapping[str, Any]) -> Iterator[Result]:
+    for cell in notebook["cells"]:
+        for output in cell.get("outputs", ()):
+            data = output.get("data", {}).get(MIME)
+            if isinstance(data, Mapping) and isinstance(data.get("id"), str) and data.get("outcome") in OUTCOMES:
+                yield Result(data["id"], data["outcome"], data.get("mistake"))

@@ -1,0 +1,73 @@
+"""Cell sources: written as the body of a function, or as an edit of another source."""
+
+from __future__ import annotations
+
+import inspect
+import linecache
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from textwrap import dedent
+
+from daglab.errors import DaglabError
+
+
+@dataclass(frozen=True)
+class Edit:
+    changes: Mapping[str, str]
+    of: Code | None = None
+
+
+Code = Callable[[], object] | Edit
+
+
+def edit(changes: Mapping[str, str], of: Code | None = None) -> Edit:
+    """The solution, or `of`, with each key replaced by its value. Indentation is matched and added for you."""
+    return Edit(changes, of)
+
+
+def source_of(code: Code, base: Code | None = None) -> str:
+    """The text of a cell. An edit that names no source of its own applies to `base`."""
+    if not isinstance(code, Edit):
+        return _spaced(_body(code))
+    origin = code.of or base
+    if origin is None:
+        raise DaglabError("This edit has nothing to apply to. Say what it changes, with edit({...}, of=...).")
+    source = source_of(origin, base if code.of else None)
+    for old, new in code.changes.items():
+        source = _replace(source, old, new)
+    return _spaced(source)
+
+
+def dag_ids(source: str) -> set[str]:
+    """The names under which a cell seems to define DAGs. It works on a cell that does not compile."""
+    decorated = re.findall(r"^@dag\b.*?^def (\w+)", source, re.MULTILINE | re.DOTALL)
+    named = re.findall(r"""\b(?:DAG|dag)\((?:[^()]*?\bdag_id\s*=)?\s*["']([\w.-]+)["']""", source)
+    return {*decorated, *named}
+
+
+def _body(function: Callable[[], object]) -> str:
+    # inspect.getsource would first search every loaded module, which is slow once Airflow is imported.
+    lines = linecache.getlines(function.__code__.co_filename)[function.__code__.co_firstlineno - 1 :]
+    return dedent("".join(inspect.getblock(lines)[1:]))
+
+
+def _replace(source: str, old: str, new: str) -> str:
+    pattern = r"\s*\n\s*".join(re.escape(line.strip()) for line in old.splitlines() if line.strip())
+    matches = list(re.finditer(pattern, source))
+    if len(matches) != 1:
+        raise DaglabError(f"An edit must match once, but {old.strip()!r} matches {len(matches)} times in:\n{source}")
+    before, after = source[: matches[0].start()], source[matches[0].end() :]
+    lead = before.rpartition("\n")[2]
+    if not new and not lead.strip() and after.startswith("\n"):
+        return before.removesuffix(lead) + after[1:]
+    indent = lead.removesuffix(lead.lstrip())
+    return before + dedent(new).strip("\n").replace("\n", "\n" + indent) + after
+
+
+def _spaced(source: str) -> str:
+    """Two blank lines around top-level definitions, where a function's body has one."""
+    source = re.sub(r" +$", "", source, flags=re.MULTILINE)
+    source = re.sub(r"\n{3,}", "\n\n", source)
+    source = re.sub(r"\n\n(?=@|def |class )", "\n\n\n", source)
+    return re.sub(r"(\n {4}.*)\n\n(?=\S)", r"\1\n\n\n", source).strip()

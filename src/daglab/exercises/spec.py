@@ -1,0 +1,50 @@
+"""What an author writes. Texts are Markdown and may be indented like docstrings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from string import ascii_lowercase
+from typing import Any
+
+from daglab.exercises.lab import Lab
+from daglab.exercises.sources import Code
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exercise:
+    title: str
+    brief: str
+    solution: Code
+    starter: Code
+    check: Callable[[Lab], None]
+    hints: Sequence[str]
+    why: str  # the reasoning that is shown with the solution
+    wrong: Mapping[str, Code]  # plausible wrong answers, each under the mistake that the check must name
+    also_right: Sequence[Code] = ()
+    starter_raises: bool = False
+
+
+@dataclass(frozen=True)
+class Choice:
+    text: str
+    why: str
+    seen: Any = None  # in a prediction: what `observe` returns if this choice is true
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recall:
+    question: str
+    choices: Sequence[Choice]
+    answer: str
+
+    @property
+    def lettered(self) -> dict[str, Choice]:
+        return dict(zip(ascii_lowercase, self.choices, strict=False))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction(Recall):
+    """A question that Airflow settles: learners are marked by `observe`, and `answer` only fills solved notebooks."""
+
+    observe: Callable[[Lab], Any]
