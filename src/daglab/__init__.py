@@ -12,6 +12,12 @@ _HOMES = {
     "daglab.engine.records": ["record_of"],
     "daglab.engine.operating": ["answer", "clear", "pause", "reset", "unpause"],
     "daglab.engine.settings": ["set_connection", "set_pool", "set_variable", "sql"],
+    "daglab.views.grid": ["grid"],
+    "daglab.views.logs": ["logs"],
+    "daglab.views.picture": ["side_by_side"],
+    "daglab.views.replay": ["replay"],
+    "daglab.views.timeline": ["timeline"],
+    "daglab.views.why": ["why"],
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 

@@ -35,7 +35,9 @@ def twin(subject: Run | Graph) -> str:
 
 def bundle(subject: Run | Graph) -> dict[str, str]:
     """A run or a DAG by MIME type, for IPython."""
-    return {"text/plain": twin(subject), "text/html": markup.block(twin(subject))}
+    from daglab.views import picture  # which builds on this module
+
+    return {"text/plain": twin(subject), "text/html": picture.html(subject)}
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,0 +1,127 @@
+"""One task as a card: its state and result or, if it is mapped or in a loop, a row for each instance."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from daglab.record import Instance, Task
+from daglab.views import facts, svg, theme
+from daglab.views.facts import Gap
+from daglab.views.svg import Drawing, Rect
+from daglab.views.values import count, one_line, show
+
+MOST_ROWS = 10
+_PAD, _INDENT, _LINE, _ROW = 10, 32, 15, 20
+_TEXT_WIDTH = 190
+_WORST_FIRST = (
+    *("failed", "up_for_retry", "running", "deferred", "up_for_reschedule", "awaiting_input"),
+    *("queued", "scheduled", "upstream_failed", "none", "success", "skipped"),
+)
+
+
+def overall(states: Sequence[str]) -> str:
+    """The one state that stands for several, as on a mapped task in Airflow's UI."""
+    if "none" in states and "success" in states:
+        states = [*states, "running"]
+    return next((state for state in _WORST_FIRST if state in states), states[0] if states else "none")
+
+
+def card(task: Task, instances: Sequence[Instance], width: float = 0, in_lane: bool = False) -> Drawing:
+    """With no instances, the task as it is at parse time."""
+    state = overall([each.state for each in instances])
+    has_rows = not in_lane and any(each.map_index >= 0 or each.iteration for each in instances)
+    name = svg.fit(task.task_id.removeprefix(f"{task.group_id}."), "name", 290)
+    if task.mapped:
+        name += f" [{len(instances):,}]" if has_rows and not instances[0].iteration else " [ ]" * (not has_rows)
+
+    shapes = [svg.badge(_PAD + 7, 18, state), svg.text(_INDENT, 22, name, "name")]
+    right, y = _INDENT + svg.width_of(name, "name"), 22.0
+    for words, style in _lines(task, instances, has_rows, in_lane):
+        y += _LINE
+        shapes.append(svg.text(_INDENT, y, words, style))
+        right = max(right, _INDENT + svg.width_of(words, style))
+    if rule := facts.unusual_rule(task):
+        chip = Rect(_PAD, y + 7, svg.width_of(rule, "code") + 38, 18)
+        shapes += [
+            svg.box(chip, f"fill='{theme.BLUE}' fill-opacity='.16'", 9),
+            svg.text(_PAD + 7, y + 20, "rule", "note"),
+        ]
+        shapes.append(svg.text(_PAD + 31, y + 20, rule, "code"))
+        right, y = max(right, chip.right), chip.bottom - 2
+    rows = _rows(task, instances) if has_rows else None
+    width = max(width, right + _PAD + 2, rows.width if rows else 0, 104)
+    if rows:
+        shapes += [f"<path d='M1 {y + 9:.0f}H{width - 1:.0f}' class='rule'/>", rows.at(0, y + 9)]
+        y += rows.height + 3
+
+    outline, colour = Rect(0, 0, width, y + 11), theme.colour(state)
+    dashed = state in ("skipped", "removed") or (task.mapped and state == "none" and not has_rows)
+    behind = svg.box(outline.moved(4, 4), f"class='paper' stroke='{colour}' stroke-opacity='.5'") * task.mapped
+    body = svg.box(outline, "class='paper'") + svg.box(outline, svg.tinted(colour, dashed=dashed))
+    return Drawing(width, outline.height, behind + body + "".join(shapes))
+
+
+def _lines(task: Task, instances: Sequence[Instance], has_rows: bool, in_lane: bool) -> list[tuple[str, str]]:
+    only = instances[0] if instances and not has_rows else None
+    if has_rows:
+        status = [facts.tally(each.state for each in instances).replace("none", "not started")]
+    elif only and only.state != "none":
+        status = [only.state, facts.tries(only)]
+    elif task.mapped:
+        status = ["not expanded yet"]
+    else:
+        status = ["not started" if only else task.operator]
+    if not instances and task.retries:
+        status.append(count(task.retries, "retry", "retries"))
+    lines = [(" · ".join(filter(None, status + facts.traits(task))), "note", 3)]
+    if only:
+        lines += [(one_line(only.label), "dim", 1)] if only.label and not in_lane else []
+        lines.append((facts.outcome(task, only, 72), "code", 3))
+        lines.append((one_line(only.waited_for or ""), "note", 4))
+    return [(line, style) for words, style, most in lines for line in svg.wrap(words, style, _TEXT_WIDTH, most)]
+
+
+def _rows(task: Task, instances: Sequence[Instance]) -> Drawing:
+    shown = facts.sample(instances, MOST_ROWS, facts.instance_kind)
+    listed = [each for each in shown if isinstance(each, Instance)]
+    arguments = list(dict.fromkeys(name for each in listed for name in each.inputs))
+    heads = ["", "label", svg.fit(one_line(", ".join(arguments)), "note", 200), ""]
+    cells = {id(each): _cells(task, each, arguments) for each in listed}
+    styles = ("dim", "code", "code", "code")
+    lefts = [float(_INDENT)]
+    for column, style in enumerate(styles):
+        widest = max((svg.width_of(line, style) for row in cells.values() for line in row[column]), default=0)
+        heads[column] = heads[column] if widest else ""
+        lefts.append(lefts[-1] + (max(widest, svg.width_of(heads[column], "note")) + 11 if widest else 0))
+
+    y = 15.0 if any(heads) else 0.0
+    shapes = [svg.text(left, y, head, "note") for left, head in zip(lefts, heads, strict=False)]
+    width = lefts[-1] + 1
+    for each in shown:
+        y += _ROW - 1
+        if isinstance(each, Gap):
+            words = f"… {facts.tally(one.state for one in each.items)}".replace("none", "not started")
+            shapes.append(svg.text(_INDENT, y, words, "note"))
+            width = max(width, _INDENT + svg.width_of(words, "note") + _PAD)
+            continue
+        shapes.append(svg.badge(_PAD + 7, y - 4, each.state))
+        for left, lines, style in zip(lefts, cells[id(each)], styles, strict=False):
+            shapes += [svg.text(left, y + n * (_LINE - 1), line, style) for n, line in enumerate(lines)]
+        y += (max(map(len, cells[id(each)])) - 1) * (_LINE - 1)
+    return Drawing(width, y + 6, "".join(shapes))
+
+
+def _cells(task: Task, instance: Instance, arguments: Sequence[str]) -> list[list[str]]:
+    index = [f"pass {instance.iteration}"] * bool(instance.iteration) + [str(instance.map_index)] * (
+        instance.map_index >= 0
+    )
+    given = ", ".join(show(instance.inputs[name], 64) if name in instance.inputs else "-" for name in arguments)
+    result = facts.outcome(task, instance, 64) or ("" if instance.state in ("success", "none") else instance.state)
+    if facts.tries(instance):
+        result = f"({facts.tries(instance)}) {result}"
+    return [
+        [" · ".join(index)],
+        svg.wrap(one_line(instance.label or ""), "code", 140),
+        svg.wrap(given, "code", 200, 2),
+        svg.wrap(result, "code", _TEXT_WIDTH, 2),
+    ]

@@ -1,0 +1,102 @@
+"""The picture of a run or a DAG, for a notebook or a file."""
+
+from __future__ import annotations
+
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from daglab.errors import DaglabError
+from daglab.record import Graph, Run
+from daglab.views import facts, graph, logs, markup, svg, why
+from daglab.views.display import View, twin
+from daglab.views.subjects import as_run_or_graph
+from daglab.views.svg import Drawing
+from daglab.views.values import cut
+
+MOST_TASKS = 300  # Graphviz takes seconds beyond this, and nobody could read the result
+FORMATS = (".svg", ".png", ".html")
+
+
+def require_drawable(subject: Run | Graph) -> None:
+    for each in [run.graph for run in subject.family()] if isinstance(subject, Run) else [subject]:
+        if len(each.tasks) > MOST_TASKS:
+            raise DaglabError(f"{each.dag_id} has {len(each.tasks):,} tasks, and a picture holds at most {MOST_TASKS}.")
+
+
+def drawing(subject: Run | Graph, page_width: float = graph.PAGE_WIDTH) -> Drawing:
+    require_drawable(subject)
+    return graph.draw([subject if isinstance(subject, Run) else graph.at_parse_time(subject)], page_width)[0]
+
+
+def alt_text(subject: Run | Graph) -> str:
+    if isinstance(subject, Graph):
+        return cut(f"Graph of the DAG {subject.dag_id}: {', '.join(task.task_id for task in subject.tasks)}.", 400)
+    tasks = "; ".join(
+        f"{task_id}: {found[0].state if len(found) == 1 else facts.tally(each.state for each in found)}"
+        for task_id, found in facts.by_task(subject).items()
+    )
+    return cut(f"Graph of a run of {subject.dag_id}: {subject.state}. {tasks}.", 400)
+
+
+def html(subject: Run | Graph, page_width: float = graph.PAGE_WIDTH) -> str:
+    """The picture, with logs, reasons and the text twin folded beneath it. It can be put inside other HTML."""
+    try:
+        drawn = drawing(subject, page_width)
+    except DaglabError as too_large:
+        return f"<div>{markup.escape(str(too_large))}</div>{markup.block(twin(subject))}"
+    folds = []
+    if isinstance(subject, Run):
+        if printed := logs.everything(subject):
+            raised = any(one.error for run in subject.family() for each in run.instances for one in each.tries)
+            folds.append(markup.folded("Errors, and what tasks printed" if raised else "What tasks printed", printed))
+        if reasons := why.reasons(subject):
+            items = "".join(f"<li>{markup.prose(each)}</li>" for each in reasons)
+            folds.append(markup.folded("Why not everything succeeded", f"<ul>{items}</ul>"))
+    folds.append(markup.folded("As text", markup.block(twin(subject))))
+    beneath = f'<div style="font-size:12px;margin:4px 0 0 6px">{"".join(folds)}</div>'
+    return markup.figure(svg.document(drawn), alt_text(subject), drawn.width) + beneath
+
+
+def side_by_side(*runs_or_dags: Any) -> View:
+    """Show runs or DAGs next to each other. Those that do not fit go on the next line."""
+    if not runs_or_dags:
+        raise DaglabError("side_by_side needs something to show. Pass it runs or DAGs.")
+    subjects = [as_run_or_graph(each) for each in runs_or_dags]
+    share = graph.PAGE_WIDTH / min(len(subjects), 3)
+    panels = "".join(f'<div style="margin:0 12px 8px 0;max-width:100%">{html(each, share)}</div>' for each in subjects)
+    return View("\n\n".join(map(twin, subjects)), f'<div style="display:flex;flex-wrap:wrap">{panels}</div>')
+
+
+def check_path(path: Path | str) -> Path:
+    """Refuse a path that `save` could not write, before any work is done."""
+    path = Path(path)
+    if path.suffix.lower() not in FORMATS:
+        raise DaglabError(f"Cannot tell a picture format from the name {path}. End it in .svg, .png or .html.")
+    if not path.parent.is_dir():
+        raise DaglabError(f"Cannot save {path}: there is no folder {path.parent}. Create it first.")
+    return path
+
+
+def save(run_or_dag: Any, path: Path | str) -> None:
+    """Write the picture as .svg, .png or .html. The page also holds logs and reasons."""
+    path, subject = check_path(path), as_run_or_graph(run_or_dag)
+    if path.suffix.lower() == ".html":
+        head = f'<meta charset="utf-8"><meta name="color-scheme" content="light dark"><title>{escape(subject.dag_id)}</title>'
+        content = f'<!doctype html>{head}<body style="font-family:sans-serif">{html(subject)}</body>\n'.encode()
+    else:
+        drawn = drawing(subject)
+        source = svg.document(drawn, alt_text(subject))
+        content = _png(source, drawn) if path.suffix.lower() == ".png" else source.encode()
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise DaglabError(f"Cannot save {path}: {error.strerror}.") from error
+
+
+def _png(source: str, drawn: Drawing) -> bytes:
+    from matplotlib import get_data_path
+    from resvg_py import svg_to_bytes
+
+    fonts = Path(get_data_path(), "fonts", "ttf")  # so that a machine with no fonts still gets text
+    return svg_to_bytes(source, zoom=min(2, 16_000 / max(drawn.width, drawn.height)), font_dirs=[str(fonts)])

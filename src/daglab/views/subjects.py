@@ -1,0 +1,38 @@
+"""From what a learner passes to a view, to the record that it is drawn from."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import daglab
+from daglab.errors import DaglabError
+from daglab.record import Graph, Run
+
+
+def _is_dag(thing: Any) -> bool:
+    return hasattr(thing, "task_dict")
+
+
+def as_run(thing: Any) -> Run:
+    if isinstance(thing, Run):
+        return thing
+    if isinstance(thing, Graph) or _is_dag(thing):
+        raise DaglabError(f"{thing.dag_id} is a DAG, and this view needs a run. Pass it what .test() returns.")
+    return daglab.record_of(thing)
+
+
+def as_run_or_graph(thing: Any) -> Run | Graph:
+    if _is_dag(thing):
+        from daglab.engine.graphs import graph_of  # whoever holds a DAG has imported Airflow already
+
+        return graph_of(thing)
+    return thing if isinstance(thing, Graph) else as_run(thing)
+
+
+def runs_with(run: Run, task_id: str) -> list[Run]:
+    """The run itself if it has that task, or else the runs that it caused which have."""
+    found = [each for each in run.family() if any(task.task_id == task_id for task in each.graph.tasks)]
+    if found and found[0] is not run:
+        return found
+    run.graph.task(task_id)
+    return [run]

@@ -1,0 +1,183 @@
+"""Tries, waits and caused runs against time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import Any
+
+from daglab.errors import DaglabError
+from daglab.record import Instance, Run
+from daglab.views import facts, svg, theme, timing
+from daglab.views.chart import Chart, chart
+from daglab.views.display import View
+from daglab.views.steps import WAIT_STATES
+from daglab.views.subjects import as_run
+from daglab.views.timing import Row, duration
+from daglab.views.values import count, cut, one_line
+
+_PLOT, _ROW, _TOP, _BAR = 580, 22, 34, 10
+_WAITS = {"sleep": "held its slot", "reschedule": "rescheduled", "deferred": "deferred", "input": "awaited input"}
+
+
+def timeline(run: Any) -> View:
+    """Show when each try ran and waited: on the virtual clock, or in real time for a real scheduler's run."""
+    record = as_run(run)
+    rows = list(timing.rows(record))
+    times = sorted({time for row in rows for time in timing.moments(row.item)})
+    if not times:
+        raise DaglabError(
+            f"The run of {record.dag_id} has not started, so it has no timeline. Its state: {record.state}."
+        )
+    text = "\n".join(_twin(record, rows, times[0], times[-1]))
+    labels = [svg.fit(_label(row), "name", 330) for row in rows]
+    left = 44 + max(
+        14 * row.depth + svg.width_of(label, "name" if isinstance(row.item, Run) else "code") + 14
+        for row, label in zip(rows, labels, strict=True)
+    )
+    at = {time: left + x for time, x in timing.positions(times, _PLOT, record.real_scheduler).items()}
+    bottom = _TOP + _ROW * len(rows)
+    with chart(left + _PLOT + 44, bottom + 58) as canvas:
+        canvas.text(18, 20, _clock(record, times), "note")
+        _axis(canvas, at, bottom, record.real_scheduler)
+        heights = {}
+        for number, (row, label) in enumerate(zip(rows, labels, strict=True)):
+            y = _TOP + _ROW * (number + 0.5)
+            x = 18 + 14 * row.depth
+            if isinstance(row.item, Run):
+                canvas.line([1, canvas.width - 1], [y - _ROW / 2] * 2)
+                canvas.text(x, y, label, "name")
+                _run(canvas, row.item, at, y, heights.get((row.depth - 1, facts.starter(row.item))))
+            elif isinstance(row.item, Instance):
+                canvas.text(x + 12, y, label, "code")
+                _instance(canvas, row.item, at, y)
+                heights[row.depth, row.item.name] = y
+            else:
+                canvas.text(x + 12, y, label, "note")
+        _legend(canvas, rows, bottom + 40)
+        return View(text, canvas.html(cut(" ".join(text.split()), 400)))
+
+
+def _label(row: Row) -> str:
+    if isinstance(row.item, Instance):
+        return row.item.name + (f" {one_line(row.item.label, 20)}" if row.item.label else "")
+    return row.item if isinstance(row.item, str) else row.item.dag_id
+
+
+def _clock(run: Run, times: Sequence[datetime]) -> str:
+    if run.real_scheduler:
+        return "Real time, on a real scheduler"
+    if any((later - earlier).total_seconds() >= timing.INSTANT for earlier, later in pairwise(times)):
+        return "Virtual time: waits are to scale, and work that takes no time is drawn as small steps, in order"
+    return "Nothing waited, so no virtual time passed: this is the order of events"
+
+
+def _axis(canvas: Chart, at: Mapping[datetime, float], bottom: float, real: bool) -> None:
+    times = list(at)
+    if real:
+        from matplotlib.ticker import MaxNLocator
+
+        total = (times[-1] - times[0]).total_seconds() or 1
+        seconds = [s for s in MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, total) if 0 <= s <= total]
+        ticks = [(at[times[0]] + s / total * _PLOT, float(s)) for s in seconds]
+    else:  # a mark wherever a wait ends
+        ends = [later for earlier, later in pairwise(times) if later - earlier >= timedelta(seconds=timing.INSTANT)]
+        ticks = [(at[time], (time - times[0]).total_seconds()) for time in ([times[0], *ends] if ends else [])]
+    free_below = float("inf")
+    for x, second in reversed(ticks):
+        half = svg.width_of(duration(second), "note") / 2 + 8
+        if x + half < free_below:
+            canvas.line([x, x], [_TOP, bottom + 4])
+            canvas.text(x, bottom + 14, duration(second), "note", "center")
+            free_below = x - half
+    canvas.line([1, canvas.width - 1], [bottom] * 2)
+
+
+def _run(canvas: Chart, run: Run, at: Mapping[datetime, float], y: float, starter: float | None) -> None:
+    start, end = at[run.start] if run.start else None, at[run.end] if run.end else max(at.values())
+    if start is not None:
+        canvas.line([start, end], [y, y], theme.colour(run.state), linewidth=2)
+        if starter:
+            canvas.line([start, start], [starter, y], theme.BLUE, dashes=(4, 2))
+    canvas.badge(end + 6, y, run.state)
+
+
+def _instance(canvas: Chart, instance: Instance, at: Mapping[datetime, float], y: float) -> None:
+    last = max(at)
+    for attempt, following in zip(instance.tries, [*instance.tries[1:], None], strict=False):
+        state = attempt.state if following else instance.state
+        for wait in attempt.waits:
+            if wait.kind != "sleep":
+                colour = theme.colour(WAIT_STATES[wait.kind])
+                canvas.bar(at[wait.start], at[wait.end or last], y, _BAR - 2, fc="none", ec=colour)
+        for start, end in timing.in_a_slot(attempt, last):
+            canvas.bar(at[start], max(at[end], at[start] + 3), y, _BAR, fc=theme.colour(state), lw=0)
+        if following and attempt.end:
+            canvas.badge(at[attempt.end] + 6, y, state)
+            if following.start:
+                colour = theme.colour("up_for_retry")
+                canvas.line([at[attempt.end], at[following.start]], [y, y], colour, linewidth=2, dashes=(1, 2))
+    canvas.badge(at[instance.end if instance.end and instance.state in facts.FINISHED else last] + 6, y, instance.state)
+
+
+def _legend(canvas: Chart, rows: Sequence[Row], y: float) -> None:
+    instances = [row.item for row in rows if isinstance(row.item, Instance)]
+    kinds = sorted({wait.kind for each in instances for one in each.tries for wait in one.waits} - {"sleep"})
+    entries = ["in a worker slot", *kinds] + ["before the next try"] * any(len(each.tries) > 1 for each in instances)
+    x = 18.0
+    for entry in entries:
+        if entry in WAIT_STATES:
+            canvas.bar(x, x + 22, y, _BAR - 2, fc="none", ec=theme.colour(WAIT_STATES[entry]))
+            entry = f"{WAIT_STATES[entry]}, no slot"
+        elif entry == entries[0]:
+            canvas.bar(x, x + 22, y, _BAR, fc=theme.GREY, lw=0)
+        else:
+            canvas.line([x, x + 22], [y, y], theme.colour("up_for_retry"), linewidth=2, dashes=(1, 2))
+        canvas.text(x + 28, y, entry, "note")
+        x += svg.width_of(entry, "note") + 42
+    for state in dict.fromkeys(each.state for each in instances):
+        if x + svg.width_of(state, "note") + 30 < canvas.width:
+            canvas.badge(x + 7, y, state)
+            canvas.text(x + 19, y, state, "note")
+            x += svg.width_of(state, "note") + 32
+
+
+def _twin(root: Run, rows: Sequence[Row], first: datetime, last: datetime) -> Iterator[str]:
+    """Real times differ from run to run, so for a real scheduler this gives only states and overlap."""
+
+    def span(start: datetime | None, end: datetime | None) -> str:
+        since, until = (time and duration((time - first).total_seconds()) for time in (start or end, end))
+        if not since or not until:
+            return f"from {since}" if since else "not started"
+        return f"at {since}" if since == until else f"{since} to {until}"
+
+    yield f"Timeline, {'on a real scheduler' if root.real_scheduler else 'in virtual time'}"
+    for row in rows:
+        indent, item = "  " * row.depth, row.item
+        if isinstance(item, Run):
+            yield f"{indent}{item.dag_id}: {item.state}" + f", {span(item.start, item.end)}" * (not root.real_scheduler)
+            for task_id, found in facts.by_task(item).items():
+                most = timing.most_at_once(found, last) if len(found) > 1 else 0
+                if root.real_scheduler or most:
+                    yield (
+                        f"{indent}  {task_id}: {facts.tally(i.state for i in found)}"
+                        + f"; at most {most} at once" * bool(most)
+                    )
+        elif root.real_scheduler:
+            continue
+        elif isinstance(item, str):
+            yield f"{indent}  {item}"
+        elif not item.tries:
+            yield f"{indent}  {item.name}: {item.state}" + f", {span(item.end, item.end)}" * bool(item.end)
+        else:
+            for attempt in item.tries:
+                waits = [wait.kind for wait in attempt.waits]
+                how = "".join(
+                    f", {_WAITS[kind]}" + f" {count(waits.count(kind), 'time')}" * (kind == "reschedule")
+                    for kind in dict.fromkeys(waits)
+                )
+                number = f" try {attempt.number}" * (len(item.tries) > 1)
+                yield f"{indent}  {item.name}{number}: {attempt.state}, {span(attempt.start, attempt.end)}{how}"
+    if most := timing.most_at_once((each for run in root.family() for each in run.instances), last):
+        yield f"At most {count(most, 'worker slot')} in use at once"
