@@ -1,0 +1,150 @@
+"""The learner's own copy of the course. A file that the learner has changed is never written to.
+
+`.daglab/handed-out.json` maps each path in the work folder to the fingerprint of what was put there. A file that
+still has that fingerprint is untouched and follows the course. Losing the record only stops files from following.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from daglab.course import locations
+from daglab.errors import DaglabError
+
+CONTENTS = "Contents.md"
+RECORD = Path(".daglab", "handed-out.json")
+
+
+@dataclass(frozen=True)
+class Handout:
+    """What `prepare` did, as paths in the work folder."""
+
+    added: tuple[str, ...]
+    updated: tuple[str, ...]
+    behind: tuple[str, ...]  # the course has another version, but the learner's stays
+
+
+def find(folder: Path | None = None) -> Path:
+    """The folder given, else the work folder that we are in, else the default one."""
+    if folder is not None:
+        return Path(os.path.expanduser(folder)).absolute()
+    here = Path.cwd()
+    return next((path for path in (here, *here.parents) if (path / RECORD).is_file()), Path.home() / "daglab-course")
+
+
+def prepare(folder: Path) -> Handout:
+    """Add what is missing and bring untouched files up to date."""
+    course = _course_files()
+    if folder.resolve().is_relative_to(locations.NOTEBOOKS.resolve()):
+        raise DaglabError(f"{folder} holds the course's originals. Name another folder for your own copy.")
+    outcomes: dict[str, list[str]] = {"added": [], "updated": [], "behind": [], "same": []}
+    with _explaining_failure(folder), _record(folder) as record:
+        for name, source in course.items():
+            outcomes[_offer(folder, name, source.read_bytes(), record)].append(name)
+    return Handout(*(tuple(outcomes[outcome]) for outcome in ("added", "updated", "behind")))
+
+
+def refresh_contents(folder: Path) -> bool:
+    """Write the contents page with the progress saved so far. False if a file of the learner's is in its place."""
+    from daglab.exercises.progress import contents
+
+    with _explaining_failure(folder), _record(folder) as record:
+        return _offer(folder, CONTENTS, contents(folder).encode(), record) != "behind"
+
+
+def fresh_copy(folder: Path, lesson: str) -> Path:
+    """Put the course's version of a lesson beside the learner's, under a name that is not taken."""
+    notebooks = {name: path for name, path in _course_files().items() if path.suffix == ".ipynb"}
+    wanted = Path(lesson).name.lower().zfill(2)
+    matches = [name for name in notebooks if name.startswith(wanted)]
+    if len(matches) != 1:
+        raise DaglabError(f"{lesson!r} does not name one lesson. Give its number; there are: {', '.join(notebooks)}.")
+    if not folder.is_dir():
+        raise DaglabError(f"There is no work folder at {folder}. `daglab start` makes it.")
+    source = notebooks[matches[0]]
+    suffixes = (f"-{number}" if number > 1 else "" for number in count(1))
+    paths = (folder / f"{source.stem}-fresh{suffix}.ipynb" for suffix in suffixes)
+    target = next(path for path in paths if not os.path.lexists(path))
+    with _explaining_failure(folder):
+        _write(target, source.read_bytes())
+    return target
+
+
+def _course_files() -> dict[str, Path]:
+    root = locations.NOTEBOOKS
+    files = {path.relative_to(root).as_posix(): path for path in sorted(root.rglob("*")) if path.is_file()}
+    files = {name: path for name, path in files.items() if "/." not in f"/{name}" and "__pycache__" not in name}
+    if not files:
+        raise DaglabError(f"The course's notebooks are missing from {root}. In a checkout, `daglab build` makes them.")
+    return files
+
+
+def _offer(folder: Path, name: str, content: bytes, record: dict[str, str]) -> str:
+    """Put `content` at `name`, unless the learner's work is there."""
+    target, offered = folder / name, _fingerprint(name, content)
+    if not os.path.lexists(target):
+        outcome = "added"
+    elif target.is_symlink() or not target.is_file():
+        return "same" if record.get(name) == offered else "behind"
+    elif (present := _fingerprint(name, target.read_bytes())) == offered:
+        outcome = "same"
+    elif present == record.get(name):
+        outcome = "updated"
+    else:
+        return "same" if record.get(name) == offered else "behind"
+    if outcome != "same":
+        _write(target, content)
+    record[name] = offered
+    return outcome
+
+
+def _fingerprint(name: str, content: bytes) -> str:
+    """For a notebook only the cells count, outputs included: to run it is to change it, to open and save it is not."""
+    if name.endswith(".ipynb"):
+        from nbformat.v4 import reads
+
+        try:
+            content = json.dumps(reads(content.decode()).cells, sort_keys=True).encode()
+        except (ValueError, AttributeError, KeyError, TypeError):
+            return "unreadable"
+    return hashlib.sha256(content).hexdigest()
+
+
+@contextmanager
+def _record(folder: Path) -> Iterator[dict[str, str]]:
+    path = folder / RECORD
+    try:
+        before = dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        before = {}
+    record = dict(before)
+    yield record
+    if record != before:
+        _write(path, json.dumps(record, indent=1, sort_keys=True).encode())
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Whole or not at all: half a file would pass for the learner's own edit ever after."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explaining_failure(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DaglabError(
+            f"Cannot keep your notebooks in {folder}: {error.strerror} ({error.filename}). "
+            "Name a folder that you can write to: daglab start DIR"
+        ) from error

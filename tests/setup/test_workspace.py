@@ -1,0 +1,134 @@
+import json
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook, new_output
+
+from daglab.course import locations, workspace
+from daglab.errors import DaglabError
+from daglab.exercises import progress
+
+LESSON = "01_first.ipynb"
+
+
+def notebook(source):
+    return nbformat.writes(new_notebook(cells=[new_code_cell(source, id="only")]))
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    root = tmp_path / "course"
+    (root / "data").mkdir(parents=True)
+    (root / LESSON).write_text(notebook("old"))
+    (root / "data" / "north.csv").write_text("old")
+    (root / ".ipynb_checkpoints").mkdir()
+    (root / ".ipynb_checkpoints" / LESSON).write_text("")
+    monkeypatch.setattr(locations, "NOTEBOOKS", root)
+    return root
+
+
+@pytest.fixture
+def work(tmp_path, course):
+    folder = tmp_path / "мой курс 课程"
+    assert workspace.prepare(folder).added == (LESSON, "data/north.csv")
+    return folder
+
+
+def upgrade(course):
+    (course / LESSON).write_text(notebook("new"))
+    (course / "data" / "north.csv").write_text("new")
+
+
+def test_untouched_files_follow_an_upgrade(course, work):
+    upgrade(course)
+    assert workspace.prepare(work).updated == (LESSON, "data/north.csv")
+    assert (work / LESSON).read_text() == notebook("new")
+    assert workspace.prepare(work) == workspace.Handout((), (), ())
+
+
+def test_a_notebook_only_opened_and_saved_is_untouched(course, work):
+    saved = json.loads((work / LESSON).read_text())
+    saved["metadata"]["language_info"] = {"name": "python", "version": "3.13.1"}
+    (work / LESSON).write_bytes(json.dumps(saved, indent=4).replace("\n", "\r\n").encode())
+    upgrade(course)
+    assert LESSON in workspace.prepare(work).updated
+
+
+def run_without_editing():
+    ran = nbformat.reads(notebook("old"), 4)
+    ran.cells[0].outputs = [new_output("stream", text="Right.")]
+    return nbformat.writes(ran).encode()
+
+
+@pytest.mark.parametrize(
+    "mine", [notebook("mine").encode(), run_without_editing(), b"", b'{"cells": [', b"[1]", b'{"cells": 1}', b"\xff"]
+)
+def test_a_changed_notebook_stays_and_is_named_once_the_course_moves_on(course, work, mine):
+    (work / LESSON).write_bytes(mine)
+    assert workspace.prepare(work).behind == ()
+    upgrade(course)
+    for _ in range(2):
+        assert workspace.prepare(work).behind == (LESSON,)
+        assert (work / LESSON).read_bytes() == mine
+
+
+@pytest.mark.parametrize("record", [None, "", "[1]", "null", "{"])
+def test_without_a_readable_record_nothing_is_overwritten(course, work, record):
+    (work / workspace.RECORD).unlink()
+    if record is not None:
+        (work / workspace.RECORD).write_text(record)
+    upgrade(course)
+    assert workspace.prepare(work).behind == (LESSON, "data/north.csv")
+    assert (work / LESSON).read_text() == notebook("old")
+
+
+def test_a_link_is_left_alone(course, work, tmp_path):
+    (work / LESSON).rename(tmp_path / "kept.ipynb")
+    (work / LESSON).symlink_to(tmp_path / "kept.ipynb")
+    upgrade(course)
+    workspace.prepare(work)
+    assert (work / LESSON).is_symlink()
+    assert (work / LESSON).read_text() == notebook("old")
+
+
+def test_a_deleted_lesson_comes_back_and_a_withdrawn_one_stays(course, work):
+    (work / LESSON).unlink()
+    (course / "data" / "north.csv").unlink()
+    assert workspace.prepare(work).added == (LESSON,)
+    assert (work / "data" / "north.csv").exists()
+
+
+def test_fresh_copies_go_beside_the_learners(work):
+    (work / LESSON).write_text(notebook("mine"))
+    copies = [workspace.fresh_copy(work, name) for name in ("01", "1", "01_First.ipynb")]
+    assert [copy.stem for copy in copies] == ["01_first-fresh", "01_first-fresh-2", "01_first-fresh-3"]
+    assert {copy.read_text() for copy in copies} == {notebook("old")}
+    assert (work / LESSON).read_text() == notebook("mine")
+    with pytest.raises(DaglabError, match="there are: 01_first"):
+        workspace.fresh_copy(work, "42")
+
+
+def test_a_contents_page_of_the_learners_own_stays(work, monkeypatch):
+    for progress_made in ("none", "some"):
+        monkeypatch.setattr(progress, "contents", lambda folder, text=progress_made: text)
+        assert workspace.refresh_contents(work)
+        assert (work / workspace.CONTENTS).read_text() == progress_made
+    (work / workspace.CONTENTS).write_text("my notes")
+    monkeypatch.setattr(progress, "contents", lambda folder: "all")
+    assert not workspace.refresh_contents(work)
+    assert (work / workspace.CONTENTS).read_text() == "my notes"
+
+
+def test_unusable_folders_are_explained(course, work):
+    with pytest.raises(DaglabError, match="originals"):
+        workspace.prepare(course)
+    with pytest.raises(DaglabError, match=r"Cannot keep your notebooks in .*Not a directory"):
+        workspace.prepare(work / LESSON)
+
+
+def test_the_default_folder_is_the_one_we_are_in_or_under_home(work, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(work / "data")
+    assert workspace.find() == work
+    monkeypatch.chdir(tmp_path)
+    assert workspace.find() == tmp_path / "daglab-course"
