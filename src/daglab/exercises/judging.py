@@ -15,9 +15,14 @@ from daglab.exercises.results import Result
 from daglab.exercises.spec import Prediction
 
 
+def attempted(id: str, source: str) -> bool:
+    """False for a cell that is empty or still the starter, comments and layout aside."""
+    return _meaning(source) not in (_meaning(""), _meaning(catalog.answers(id).starter))
+
+
 def judge(id: str, source: str) -> Result:
-    """The verdict on the source of an exercise cell. A cell that is empty or still the starter is not run."""
-    if _meaning(source) in (_meaning(""), _meaning(catalog.answers(id).starter)):
+    """The verdict on the source of an exercise cell. One that is no attempt is not run."""
+    if not attempted(id, source):
         return Result(id, "not_attempted", message="Change the exercise cell, run it, then run this check again.")
     return examine(id, source)
 

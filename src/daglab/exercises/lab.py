@@ -62,7 +62,7 @@ class Lab(ExitStack):
         self.cases.append(case)
         self.last_run = self.suspicion = None
         daglab.activate()
-        from daglab.engine.operating import scratch
+        from daglab.engine.scratch import scratch
 
         self.enter_context(scratch())
         self.enter_context(chdir(self.enter_context(TemporaryDirectory(prefix="daglab-check-"))))

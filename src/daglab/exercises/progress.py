@@ -105,12 +105,14 @@ def _lesson(path: Path) -> Lesson | None:
         return {id: outcomes.get(id, "not_attempted") for id in re.findall(pattern, code) if id.startswith(number)}
 
     title, minutes = re.search(r"(?m)^# (.*\S)", prose), re.search(r"\*\*(\d+) minutes", prose)
+    # An exercise whose first line was deleted still counts by its check. A mistyped check has no result.
+    checked = {id: outcome for id, outcome in found(CHECK_CALL).items() if id in outcomes}
     return Lesson(
         number=number,
         path=path,
         title=title[1] if title else path.stem,
         minutes=minutes[1] if minutes else "",
-        exercises=found(CHECK_CALL) | found(MARKER),
+        exercises=checked | found(MARKER),
         questions=found(CHOOSE_CALL),
     )
 
