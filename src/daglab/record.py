@@ -166,6 +166,7 @@ class Run:
     run_type: str = "manual"
     conf: Mapping[str, Any] = field(default_factory=dict)
     logical_date: datetime | None = None
+    created: datetime | None = None
     start: datetime | None = None
     end: datetime | None = None
     paused: bool = False

@@ -1,0 +1,126 @@
+"""Airflow's execution API, served by plain calls on the calling thread.
+
+Stock builds every route for every API version (5 s), then crosses threads some ten times in each request.
+Here the same routes run in their newest version only, each group of them built when first asked for.
+"""
+
+import contextvars
+import inspect
+from collections.abc import Coroutine
+from contextlib import asynccontextmanager, contextmanager
+from functools import cache
+from types import ModuleType
+from typing import Any, TypeVar
+
+import fastapi.dependencies.utils
+import fastapi.routing
+import httpx2
+import starlette._exception_handler
+import svcs
+from airflow import settings
+from airflow.api_fastapi.common.exceptions import init_error_handlers
+from airflow.api_fastapi.common.telemetry import NATIVE_TELEMETRY_DISABLED
+from airflow.api_fastapi.execution_api.in_process import _configure_in_process_auth
+from airflow.api_fastapi.execution_api.routes import execution_api_router
+from airflow.api_fastapi.execution_api.versions import bundle
+from fastapi import FastAPI
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from daglab.engine.database import DAG_BAG
+from daglab.engine.patching import around
+
+T = TypeVar("T")
+_serving = contextvars.ContextVar("serving", default=False)
+
+
+class Transport(httpx2.BaseTransport):
+    writes = 0  # requests so far that may have changed something
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        Transport.writes += request.method not in ("GET", "HEAD")
+        return contextvars.Context().run(_serve, request)
+
+
+def _serve(request: httpx2.Request) -> httpx2.Response:
+    _serving.set(True)
+    bundle.api_version_var.set(bundle.versions[0].value)
+    sent: list[Any] = []
+
+    async def receive() -> dict[str, Any]:
+        return {"type": "http.request", "body": request.read()}
+
+    async def send(message: Any) -> None:
+        sent.append(message)
+
+    scope = {
+        "type": "http",
+        "method": request.method,
+        "path": request.url.path,
+        "query_string": request.url.query,
+        "headers": [(name.lower(), value) for name, value in request.headers.raw],
+    }
+    _finish(_app()(scope, receive, send))
+    start, *body = sent
+    return httpx2.Response(start["status"], headers=start["headers"], content=b"".join(part["body"] for part in body))
+
+
+def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
+    try:
+        coroutine.send(None)
+    except StopIteration as done:
+        return done.value
+    coroutine.close()
+    raise RuntimeError("A route of the execution API waited for an event loop, and daglab runs none.")
+
+
+@cache
+def _app() -> FastAPI:
+    app = FastAPI(openapi_url=None, telemetry=NATIVE_TELEMETRY_DISABLED)
+    app.include_router(execution_api_router)
+    app.state.dag_bag = DAG_BAG
+    app.state.svcs_registry = svcs.Registry()
+    init_error_handlers(app)
+    _configure_in_process_auth(app)
+    return app
+
+
+class _InlineSession(AsyncSession):
+    """For the async routes: a session on the plain SQLite driver, which never has to wait."""
+
+    def __init__(self) -> None:
+        super().__init__(sync_session_class=lambda **_: settings.NonScopedSession())  # type: ignore[arg-type, misc]
+
+    async def __aexit__(self, *outcome: Any) -> None:
+        self.sync_session.close()
+
+
+def install() -> None:
+    settings.AsyncSession = _InlineSession  # type: ignore[assignment]
+    for module in (fastapi.routing, fastapi.dependencies.utils, starlette._exception_handler):
+        _call_inline(module)
+
+    @around(fastapi.dependencies.utils, "_solve_generator")
+    async def enter_inline(stock: Any, *, dependant: Any, stack: Any, sub_values: Any, request: Any) -> Any:
+        if not _serving.get():
+            return await stock(dependant=dependant, stack=stack, sub_values=sub_values, request=request)
+        if inspect.isasyncgenfunction(dependant.call):
+            return await stack.enter_async_context(asynccontextmanager(dependant.call)(**sub_values))
+        return stack.enter_context(contextmanager(dependant.call)(**sub_values))
+
+    # With any dependency overridden, FastAPI inspects every signature anew in each request.
+    inspected: dict[Any, Any] = {}
+
+    @around(fastapi.dependencies.utils, "get_dependant")
+    def inspect_once(stock: Any, **options: Any) -> Any:
+        if not _serving.get():
+            return stock(**options)
+        key = tuple((name, tuple(value) if isinstance(value, list) else value) for name, value in options.items())
+        if key not in inspected:
+            inspected[key] = stock(**options)
+        return inspected[key]
+
+
+def _call_inline(module: ModuleType) -> None:
+    @around(module, "run_in_threadpool")
+    async def call(stock: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs) if _serving.get() else await stock(function, *args, **kwargs)

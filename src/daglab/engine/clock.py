@@ -1,0 +1,55 @@
+"""The virtual clock. It stands still unless moved, so a run's times repeat on any machine."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+import time_machine
+
+TICK = timedelta(milliseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Clock:
+    def __init__(self) -> None:
+        self._time = _EPOCH
+        self._working_since: float | None = None
+
+    def now(self) -> datetime:
+        if self._working_since is None:
+            return self._time
+        # Real work counts in whole seconds: a loop that watches the clock ends, and a quick task takes no time.
+        return self._time + timedelta(seconds=int(time.perf_counter() - self._working_since))
+
+    def seconds(self) -> float:
+        """Stands in for `time.monotonic`. Small enough that a float keeps its microseconds."""
+        return (self.now() - _ORIGIN).total_seconds()
+
+    def tick(self) -> None:
+        """Keep events in order, and dates that Airflow takes from the clock distinct."""
+        self._time += TICK
+
+    def advance_to(self, moment: datetime) -> None:
+        self._time = max(self._time, moment)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        self._working_since = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._time, self._working_since = self.now(), None
+
+    @contextmanager
+    def running_from(self, start: datetime) -> Iterator[None]:
+        """Make this the clock that `datetime.now()` and `time.time()` read."""
+        self._time = start
+        with time_machine.travel(start.timestamp(), tick=False) as traveller:
+            traveller.time_ns = lambda: (self.now() - _EPOCH) // _MICROSECOND * 1000  # type: ignore[method-assign]
+            yield
+
+
+_ORIGIN = datetime.now(UTC)
+CLOCK = Clock()

@@ -1,0 +1,45 @@
+"""An asyncio loop whose idle time passes on the virtual clock."""
+
+import asyncio
+import selectors
+import subprocess
+from collections.abc import Callable
+from typing import Any
+
+
+class VirtualLoop(asyncio.SelectorEventLoop):
+    """Waits for real only while a thread, a process or a socket might answer."""
+
+    def __init__(self, sleep: Callable[[float | None], None], processes: list[subprocess.Popen[Any]]) -> None:
+        selector = selectors.PollSelector()
+        poll = selector.select
+        self._jobs: set[asyncio.Future[Any]] = set()
+
+        def select(timeout: float | None = None) -> Any:
+            busy = self._jobs or len(selector.get_map()) > 1 or any(each.returncode is None for each in processes)
+            if timeout == 0 or busy:
+                return poll(timeout)
+            # A thread that the loop does not know of may yet call in; with no timer, give it a moment.
+            if ready := poll(1 if timeout is None else 0):
+                return ready
+            # Asleep it holds no open file, so that a thousand tasks can be deferred at once.
+            self._close_self_pipe()  # type: ignore[attr-defined]
+            try:
+                sleep(timeout)
+            finally:
+                self._make_self_pipe()  # type: ignore[attr-defined]
+            return []
+
+        selector.select = select  # type: ignore[method-assign]
+        super().__init__(selector)
+
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
+        job = super().run_in_executor(executor, func, *args)
+        self._jobs.add(job)
+        job.add_done_callback(self._jobs.discard)
+        return job
+
+    async def shutdown_default_executor(self, timeout: float | None = None) -> None:
+        # Stock joins the threads from yet another thread, under a timer that virtual time would run out.
+        if executor := self._default_executor:  # type: ignore[attr-defined]
+            executor.shutdown(wait=False)

@@ -1,0 +1,15 @@
+"""Tell the learner's code from everybody else's."""
+
+import sysconfig
+from functools import lru_cache
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parents[1])
+_LIBRARIES = (sysconfig.get_path("stdlib"), f"{_PACKAGE}/", "<frozen ", "<attrs ", "<template>", "<unknown>")
+
+
+@lru_cache(maxsize=1024)
+def is_learners(filename: str) -> bool:
+    if "/example_dags/" in filename:
+        return True
+    return not (filename.startswith(_LIBRARIES) or "/site-packages/" in filename or "/dist-packages/" in filename)

@@ -1,0 +1,127 @@
+"""What an operator does in Airflow's UI, from a cell."""
+
+from typing import Any
+
+from airflow.models.dagrun import DagRun
+from airflow.models.serialized_dag import SerializedDagModel
+from airflow.models.taskinstance import TaskInstance
+from airflow.sdk import DAG
+from sqlalchemy import select
+
+from daglab.engine import history, known, running, settings
+from daglab.engine.database import DAG_BAG, transaction
+from daglab.engine.journal import JOURNAL, RunKey
+from daglab.engine.records import record_of
+from daglab.errors import DaglabError
+
+
+def clear(run: object, task_id: str, map_index: int | None = None, downstream: bool = False) -> DagRun:
+    """Clear a task, or one index of it, and resume the same run. With `downstream`, clear what follows too."""
+    key, record = _key(run), record_of(run)
+    record.graph.task(task_id)
+    if map_index is not None and not any(each.map_index == map_index for each in record.of(task_id)):
+        record.instance(task_id, map_index)  # raises, naming the instances there are
+
+    def clear_instances() -> None:
+        from airflow.models.taskinstance import find_relevant_relatives
+
+        with transaction() as session:
+            dag = SerializedDagModel.get_dag(key.dag_id, session=session)
+            assert dag
+            chosen: set[Any] = {task_id if map_index is None else (task_id, map_index)}
+            if downstream:
+                whole, single = ([task_id], []) if map_index is None else ([], [(task_id, map_index)])
+                chosen.update(
+                    find_relevant_relatives(
+                        whole, single, direction="downstream", dag=dag, run_id=key.run_id, session=session
+                    )
+                )
+            dag.clear(run_id=key.run_id, task_ids=chosen, run_on_latest_version=True, session=session)
+
+    return running.reported(running.resume(key, clear_instances))
+
+
+def answer(
+    run: object, task_id: str, *options: str, map_index: int | None = None, params: dict[str, Any] | None = None
+) -> DagRun:
+    """Answer a human-in-the-loop task, in this run or one that it caused, and go on."""
+    from airflow.api_fastapi.core_api.datamodels.hitl import UpdateHITLDetailPayload
+    from airflow.api_fastapi.core_api.routes.public.hitl import update_hitl_detail
+    from fastapi import HTTPException
+
+    key = _key(run)
+    with transaction() as session:
+        asking = session.scalars(select(TaskInstance).filter_by(state="awaiting_input")).all()
+    asking = [ti for ti in asking if RunKey(ti.dag_id, ti.run_id) in JOURNAL.family(key)]
+    meant = [ti for ti in asking if ti.task_id == task_id and map_index in (None, ti.region_index)]
+    if len(meant) != 1:
+        names = sorted(ti.task_id + (f"[{ti.region_index}]" if ti.region_index >= 0 else "") for ti in asking)
+        fault = "Say which instance, with map_index" if meant else f"{task_id} is not waiting for an answer"
+        raise DaglabError(f"{fault}. Waiting: {', '.join(names) or 'nothing'}.")
+    if not options:
+        raise DaglabError(f"Give the option to choose: daglab.answer(run, {task_id!r}, option).")
+    ti = meant[0]
+
+    def respond() -> None:
+        payload = UpdateHITLDetailPayload(chosen_options=list(options), params_input=params or {})
+        place = {"region_id": ti.region_id, "region_index": ti.region_index} if ti.region_index >= 0 else {}
+        try:
+            with transaction() as session:
+                update_hitl_detail(ti.dag_id, ti.run_id, task_id, payload, _Learner(), session, DAG_BAG, **place)
+        except HTTPException as refusal:
+            raise DaglabError(f"Airflow refused the answer: {refusal.detail}") from None
+
+    return running.reported(running.resume(key, respond))
+
+
+def pause(dag: DAG | str) -> None:
+    """Pause a DAG: runs of it that are triggered from now on stay queued."""
+    _set_paused(dag, True)
+
+
+def unpause(dag: DAG | str) -> DagRun | None:
+    """Unpause a DAG and run what was queued. Returns the latest run that you had started and that this moved."""
+    dag_id = _set_paused(dag, False)
+    with transaction() as session:
+        held = select(DagRun.run_id).where(DagRun.dag_id == dag_id, DagRun.state.in_(("queued", "running")))
+        keys = [RunKey(dag_id, run_id) for run_id in session.scalars(held.order_by(DagRun.id))]
+    roots = dict.fromkeys(JOURNAL.lineage(key)[-1] for key in keys if key in JOURNAL)
+    resumed = [running.reported(running.resume(root, lambda: None)) for root in roots]
+    return resumed[-1] if resumed else None
+
+
+def reset(forget_dags: bool = False) -> None:
+    """Start afresh: no runs, asset events, Variables, Connections or pools, and no DAG paused unless it asks."""
+    if forget_dags:
+        known.DAGS.clear()
+        known.BROKEN.clear()
+    history.forget(list(JOURNAL))
+    settings.remove_all()
+    running.new_cell()
+    for dag_id, stored in known.STORED.items():
+        running.set_paused(dag_id, bool(stored.dag.is_paused_upon_creation))
+
+
+class _Learner:
+    def get_id(self) -> str:
+        return "learner"
+
+    get_name = get_display_name = get_id
+
+
+def _set_paused(dag: DAG | str, paused: bool) -> str:
+    found = known.find(dag)
+    running.store_dags(found)
+    running.set_paused(found.dag_id, paused)
+    return found.dag_id
+
+
+def _key(run: object) -> RunKey:
+    record = record_of(run)
+    key = RunKey(record.dag_id, record.run_id)
+    if key not in JOURNAL:
+        raise DaglabError(
+            f"This run of {record.dag_id} is not in the notebook's database: a later test() of the DAG has replaced it, "
+            "or it ran on the real scheduler. Run the cell that calls test() again."
+        )
+    return key

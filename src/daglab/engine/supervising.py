@@ -1,0 +1,116 @@
+"""Airflow's in-process supervisor, made to answer a task as the real one does."""
+
+import selectors
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+import psutil
+import structlog
+from airflow.sdk.api.client import ServerResponseError
+from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
+from airflow.sdk.execution_time import task_runner
+from airflow.sdk.execution_time.comms import ErrorResponse, TriggerDagRun
+from airflow.sdk.execution_time.supervisor import (
+    ActivitySubprocess,
+    InProcessSupervisorComms,
+    InProcessTestSupervisor,
+    set_supervisor_comms,
+)
+from greenlet import GreenletExit
+
+from daglab.engine import interrupts, workers
+from daglab.engine.api import Transport
+from daglab.engine.journal import RunKey
+from daglab.engine.patching import around
+from daglab.engine.workers import Worker
+
+_ATTEMPT_HEADER = "X-Airflow-In-Process-Attempt-Id"
+_one_request = threading.RLock()  # a task's own threads may ask too
+triggered: list[RunKey] = []  # runs started by tasks, until the scheduler takes note
+
+
+class _Client(InProcessTestSupervisor._Client):
+    def request(self, *args: Any, **kwargs: Any) -> Any:
+        worker = Worker.active
+        if worker and worker.stopped:
+            raise GreenletExit
+        if worker and worker.attempt_id:
+            self.headers[_ATTEMPT_HEADER] = str(worker.attempt_id)
+        else:
+            self.headers.pop(_ATTEMPT_HEADER, None)
+        with set_supervisor_comms(None), interrupts.held_back():
+            return super().request(*args, **kwargs)
+
+
+@cache
+def client() -> _Client:
+    """One for all tasks; stock builds a client and a DAG cache for each."""
+    shared = _Client(base_url=None, token="", dry_run=True, transport=Transport())
+    shared.base_url = "http://in-process.invalid./"  # type: ignore[assignment]
+    return shared
+
+
+class Supervisor(InProcessTestSupervisor):
+    @contextmanager
+    def _setup_subprocess_socket(self) -> Iterator[None]:
+        yield  # stock opens a socket and a thread for every task
+
+
+class _SocketSupervisor(InProcessTestSupervisor):
+    """For a task whose code runs in another Python, which asks its questions over a socket."""
+
+    def send_msg(self, *args: Any, **kwargs: Any) -> None:
+        # Stock never answers on the socket, so a virtualenv task that reads a Variable would hang.
+        (InProcessTestSupervisor if workers.current() else ActivitySubprocess).send_msg(self, *args, **kwargs)
+
+
+def run_task(what: Any, task: Any) -> Any:
+    in_subprocess = hasattr(getattr(task, "operator_class", task), "_execute_python_callable_in_subprocess")
+    supervisor = _SocketSupervisor if in_subprocess else Supervisor
+    # Stock's selector holds a file open until the next full garbage collection.
+    return supervisor.start(what=what, task=task, client=client(), selector=selectors.PollSelector())
+
+
+def new_comms() -> InProcessSupervisorComms:
+    """A line to the API for code that is not a task: a trigger, a callback, a cell being parsed."""
+    process = psutil.Process()
+    supervisor = Supervisor(
+        id=UUID(int=0),
+        pid=process.pid,
+        process=process,
+        process_log=structlog.get_logger(logger_name="task").bind(),
+        client=client(),
+        selector=selectors.PollSelector(),
+    )
+    supervisor.comms = InProcessSupervisorComms(supervisor=supervisor)
+    return supervisor.comms
+
+
+def install() -> None:
+    # Stock lets the HTTP client's exception through. A real task gets an AirflowRuntimeError, and may catch it.
+    @around(InProcessSupervisorComms, "send")
+    def send(stock: Any, comms: InProcessSupervisorComms, msg: Any) -> Any:
+        with _one_request:
+            try:
+                reply = stock(comms, msg)
+            except ServerResponseError as error:
+                detail = {
+                    "status_code": error.response.status_code,
+                    "message": str(error),
+                    "detail": error.response.json(),
+                }
+                raise AirflowRuntimeError(ErrorResponse(error=ErrorType.API_SERVER_ERROR, detail=detail)) from None
+        if isinstance(msg, TriggerDagRun) and not isinstance(reply, ErrorResponse):
+            triggered.append(RunKey(msg.dag_id, msg.run_id))
+        return reply
+
+    async def asend(comms: InProcessSupervisorComms, msg: Any) -> Any:
+        return comms.send(msg)
+
+    InProcessSupervisorComms.asend = asend  # type: ignore[attr-defined]  # async tasks need it; stock has none
+    # A cell is parsed as a DAG file is, where top-level code can read Variables and Connections.
+    task_runner.SUPERVISOR_COMMS = new_comms()  # type: ignore[assignment]
