@@ -7,6 +7,8 @@ import typer
 from daglab.cli.build import build
 from daglab.cli.check import check
 from daglab.cli.doctor import doctor
+from daglab.cli.real import airflow, export
+from daglab.cli.run import run
 from daglab.cli.start import fresh, start
 from daglab.cli.status import status
 from daglab.errors import DaglabError
@@ -24,6 +26,9 @@ app.command()(doctor)
 app.command()(build)
 app.command()(check)
 app.command()(status)
+app.command()(run)
+app.command()(export)
+app.command()(airflow)
 
 
 def main() -> None:
