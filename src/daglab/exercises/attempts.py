@@ -52,9 +52,8 @@ def latest(id: str) -> str | None:
     folder = catalog.folder_of(id)
     attempt, owners = None, dict[str | None, str | None]()
     for cell_id, source in _EXECUTED:
-        owner = exercise_of(source, folder) or owners.get(cell_id)
-        if source.lstrip().startswith("daglab."):
-            continue  # a cell that held an attempt once, and now asks for the check or a hint
+        asks_daglab = source.lstrip().startswith("daglab.")  # a spare cell may hold an attempt, then a check
+        owner = exercise_of(source, folder) or (None if asks_daglab else owners.get(cell_id))
         if cell_id:
             owners[cell_id] = owner
         if owner == id:

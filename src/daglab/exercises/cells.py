@@ -9,13 +9,14 @@ from inspect import cleandoc
 from pathlib import Path
 
 from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell, new_markdown_cell
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from daglab.errors import DaglabError
 from daglab.exercises import catalog
 from daglab.exercises.spec import Exercise, Prediction, Recall
 
 _MARKER = re.compile(r"^<!-- *(exercise|question): *(\S+) *--> *$", re.MULTILINE)
+_COVER = "Make your prediction above, then run this cell."
 
 
 def expand(notebook: NotebookNode, lesson_folder: Path, solved: bool) -> NotebookNode:
@@ -49,6 +50,13 @@ def expand(notebook: NotebookNode, lesson_folder: Path, solved: bool) -> Noteboo
         raise DaglabError(f"{lesson_folder.name} never places {id}. Add <!-- {kind}: {name} --> to its lesson.md.")
     result.cells = cells
     return result
+
+
+def cover_answers(notebook: NotebookNode) -> None:
+    """For a notebook that has been run. A folded output still shows its first line, so put a harmless one first."""
+    for cell in notebook.cells:
+        if cell.metadata.get("jupyter", {}).get("outputs_hidden"):
+            cell.outputs.insert(0, new_output("display_data", {"text/html": _COVER}))  # validation ignores HTML
 
 
 def _pieces(notebook: NotebookNode) -> Iterator[NotebookNode | tuple[str, str]]:

@@ -27,7 +27,7 @@ def check(id: str = "") -> None:
             result = Result(id, "not_attempted", message=advice)
         else:
             result = judging.judge(id, source)
-        stuck = f'Stuck? Run `daglab.hint("{id}")` or, at last, `daglab.solution("{id}")`.'
+        stuck = f'Stuck? Run `daglab.hint("{id}")`, or `daglab.solution("{id}")` for the answer.'
         heading, footer = {
             "not_attempted": ("Not attempted.", stuck),
             "not_yet": ("Not yet.", stuck),
