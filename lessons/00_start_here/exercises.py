@@ -18,8 +18,8 @@ def solution():
     def sales_count():
         @task
         def count_rows(params: dict) -> int:
-            path = Path(Variable.get("data_dir", default="data"), "sales", params["day"], f"{params['shop']}.csv")
-            lines = path.read_text().splitlines()
+            folder = Path(Variable.get("data_dir", default="data"), "sales", params["day"])
+            lines = (folder / f"{params['shop']}.csv").read_text().splitlines()
             return len(lines) - 1
 
         count_rows()
@@ -154,8 +154,9 @@ def solution():
     def market_items():
         @task
         def read_quantities(params: dict) -> list[int]:
-            path = Path(Variable.get("data_dir", default="data"), "sales", params["day"], "market.csv")
-            return [int(row["quantity"]) for row in csv.DictReader(path.read_text().splitlines())]
+            folder = Path(Variable.get("data_dir", default="data"), "sales", params["day"])
+            rows = csv.DictReader((folder / "market.csv").read_text().splitlines())
+            return [int(row["quantity"]) for row in rows]
 
         @task
         def total(quantities: list[int]) -> int:
@@ -175,8 +176,9 @@ def starter():
     @dag(params={"day": "2026-03-02"})
     def market_items():
         def read_quantities() -> list[int]:
-            path = Path(Variable.get("data_dir", default="data"), "sales", "2026-03-02", "market.csv")
-            return [int(row["quantity"]) for row in csv.DictReader(path.read_text().splitlines())]
+            folder = Path(Variable.get("data_dir", default="data"), "sales", "2026-03-02")
+            rows = csv.DictReader((folder / "market.csv").read_text().splitlines())
+            return [int(row["quantity"]) for row in rows]
 
         @task
         def total(quantities: list[int]) -> int:

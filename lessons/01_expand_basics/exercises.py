@@ -45,7 +45,7 @@ def check(lab: Lab):
             "`last_sale` expanded over a list of one item. `list_files()` is a list already, and needs no brackets.",
         )
         lab.expect("the number of instances of `last_sale`", len(run.of("last_sale")), shops)
-        lab.expect("what they returned", run.values("last_sale"), [file.sales[-1][0] for file in files])
+        lab.expect("what `last_sale` returned", run.values("last_sale"), [file.sales[-1][0] for file in files])
 
 
 MAPPING = "last_sale.expand(path=list_files())"
@@ -107,8 +107,8 @@ def solution():
 
         @task
         def croissants(shop: str, params: dict | None = None) -> int:
-            path = Path(Variable.get("data_dir", default="data"), "sales", params["day"], f"{shop}.csv")
-            rows = csv.DictReader(path.read_text().splitlines())
+            folder = Path(Variable.get("data_dir", default="data"), "sales", params["day"])
+            rows = csv.DictReader((folder / f"{shop}.csv").read_text().splitlines())
             return sum(int(row["quantity"]) for row in rows if row["item"] == "croissant")
 
         croissants.expand(shop=list_shops())
@@ -126,8 +126,8 @@ def starter():
     def croissant_count():
         @task
         def croissants(shop: str, params: dict | None = None) -> int:
-            path = Path(Variable.get("data_dir", default="data"), "sales", params["day"], f"{shop}.csv")
-            rows = csv.DictReader(path.read_text().splitlines())
+            folder = Path(Variable.get("data_dir", default="data"), "sales", params["day"])
+            rows = csv.DictReader((folder / f"{shop}.csv").read_text().splitlines())
             return sum(int(row["quantity"]) for row in rows if row["item"] == "croissant")
 
         for shop in ["harbour", "market", "station"]:
@@ -155,7 +155,7 @@ def check(lab: Lab):
         )
         lab.expect("the number of instances of `croissants`", len(instances), len(shops))
         counts = sorted(file.sold("croissant") for file in files)
-        lab.expect("what they returned, smallest first", sorted(run.values("croissants")), counts)
+        lab.expect("what `croissants` returned, smallest first", sorted(run.values("croissants")), counts)
 
 
 no_shop_left_out = Exercise(
@@ -295,7 +295,8 @@ def solution():
 
         @task
         def items_sold(path: str) -> int:
-            return sum(int(row["quantity"]) for row in csv.DictReader(Path(path).read_text().splitlines()))
+            rows = csv.DictReader(Path(path).read_text().splitlines())
+            return sum(int(row["quantity"]) for row in rows)
 
         @task(trigger_rule="none_failed")
         def report(counts: Sequence[int]) -> int:
@@ -391,7 +392,8 @@ def solution():
 
         @task
         def look_for_file(shop: str, params: dict | None = None) -> dict:
-            path = Path(Variable.get("data_dir", default="data"), "sales", params["day"], f"{shop}.csv")
+            folder = Path(Variable.get("data_dir", default="data"), "sales", params["day"])
+            path = folder / f"{shop}.csv"
             return {"shop": shop, "sent": path.exists()}
 
         @task

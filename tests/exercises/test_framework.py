@@ -1,6 +1,6 @@
 """Sources, cells and verdicts, on a lesson that holds one exercise of each kind."""
 
-import shutil
+import re
 from pathlib import Path
 
 import jupytext
@@ -8,7 +8,7 @@ import pytest
 
 from daglab import DaglabError
 from daglab.exercises import attempts, catalog, edit, feedback, judging, made_up_sales
-from daglab.exercises.cells import expand
+from daglab.exercises.cells import cover_answers, expand
 from daglab.exercises.results import Result
 from daglab.exercises.sources import dag_ids, source_of
 
@@ -159,7 +159,29 @@ def test_a_learners_text_stays_text():
     assert html["text/plain"].count(text) == 3
 
 
-def test_a_new_lesson_is_found_by_its_folder(tmp_path, monkeypatch):
-    shutil.copytree(LESSON, tmp_path / "91_new")
+def test_the_manuals_example_works_as_a_new_lesson(tmp_path, monkeypatch):
+    manual = (LESSON.parents[2] / "docs/authoring.md").read_text()
+    (tmp_path / "91_new").mkdir()
+    (tmp_path / "91_new/exercises.py").write_text(re.search(r"^```python\n(.*?)^```", manual, re.M | re.S)[1])
     monkeypatch.setattr(catalog, "LESSONS", tmp_path)
-    assert "91.port" in catalog.exercises()
+    [id] = catalog.exercises()
+    answers = catalog.answers(id)
+    verdicts = [judging.judge(id, source) for source in (answers.solution, *answers.wrong.values())]
+    assert [each.mistake or each.outcome for each in verdicts] == ["right", "not_mapped", "fixed_list"]
+
+
+def test_only_the_cell_that_reveals_a_prediction_is_covered():
+    notebook = built()
+    cover_answers(notebook)
+    [covered] = [cell for cell in notebook.cells if cell.get("outputs")]
+    assert (covered.source, list(covered.outputs[0].data)) == ("publishing.test()", ["text/html"])
+
+
+def test_a_cell_stays_the_exercises_when_nothing_in_it_says_so(monkeypatch):
+    solution = catalog.answers("90.port").solution
+    executed = [("a", solution), ("b", "other = 1"), ("a", "broken("), ("c", 'daglab.check("90.port")')]
+    monkeypatch.setattr(attempts, "_EXECUTED", executed)
+    assert attempts.latest("90.port") == "broken("
+    executed += [("d", solution), ("d", 'daglab.check("90.port")')]
+    assert attempts.latest("90.port") == solution
+    assert attempts.latest("90.patient") is None
