@@ -80,6 +80,10 @@ def lanes(b, shops=("harbour", "market", "station")):
     return b.run("by_shop", tasks, arrows, instances, groups=(Group("shop", None, "mapped", ("shops",)),))
 
 
+def waited(task_id, start, wait, end):
+    return Instance(task_id, "success", try_number=1, tries=(Try(1, "success", start, end, waits=(wait,)),), end=end)
+
+
 def waiting(b):
     error = Error("ConnectionError", "the till is offline", 7, "connect()")
     tries = (
@@ -90,13 +94,13 @@ def waiting(b):
     began, paused = b.tick(), b.tick()
     child = Builder(b.tick())
     slept = Wait("sleep", child.tick(), child.tick(120))
-    upload = Instance("upload", "success", try_number=1, tries=(Try(1, "success", slept.start, slept.end, waits=(slept,)),), end=slept.end)  # fmt: skip
+    upload = waited("upload", slept.start, slept, slept.end)
     details = {"run_type": "operator_triggered", "conf": {"shop": "market"}, "cause": Cause("publish")}
     caused = child.run(
         "website", ["upload", "announce"], ["upload>announce"], [upload, child.ran("announce")], **details
     )
     wait = Wait("deferred", paused, b.tick(180))
-    publish = Instance("publish", "success", try_number=1, tries=(Try(1, "success", began, b.tick(), waits=(wait,)),), end=b.now)  # fmt: skip
+    publish = waited("publish", began, wait, b.tick())
     tasks = [
         Task("fetch", "@task", retries=2),
         Task("publish", "TriggerDagRunOperator", "trigger", other_dag_id="website"),

@@ -48,7 +48,7 @@ def card(task: Task, instances: Sequence[Instance], width: float = 0, in_lane: b
         ]
         shapes.append(svg.text(_PAD + 31, y + 20, rule, "code"))
         right, y = max(right, chip.right), chip.bottom - 2
-    rows = _rows(task, instances) if has_rows else None
+    rows = _rows(task, instances, max(width, right + _PAD + 2)) if has_rows else None
     width = max(width, right + _PAD + 2, rows.width if rows else 0, 104)
     if rows:
         shapes += [f"<path d='M1 {y + 9:.0f}H{width - 1:.0f}' class='rule'/>", rows.at(0, y + 9)]
@@ -57,8 +57,13 @@ def card(task: Task, instances: Sequence[Instance], width: float = 0, in_lane: b
     outline, colour = Rect(0, 0, width, y + 11), theme.colour(state)
     dashed = state in ("skipped", "removed") or (task.mapped and state == "none" and not has_rows)
     behind = svg.box(outline.moved(4, 4), f"class='paper' stroke='{colour}' stroke-opacity='.5'") * task.mapped
-    body = svg.box(outline, "class='paper'") + svg.box(outline, svg.tinted(colour, dashed=dashed))
+    tint = 0 if _is_mixed(instances) else 0.08  # then each row has its own
+    body = svg.box(outline, "class='paper'") + svg.box(outline, svg.tinted(colour, tint, dashed))
     return Drawing(width, outline.height, behind + body + "".join(shapes))
+
+
+def _is_mixed(instances: Sequence[Instance]) -> bool:
+    return len({each.state for each in instances}) > 1
 
 
 def _lines(task: Task, instances: Sequence[Instance], has_rows: bool, in_lane: bool) -> list[tuple[str, str]]:
@@ -73,15 +78,17 @@ def _lines(task: Task, instances: Sequence[Instance], has_rows: bool, in_lane: b
         status = ["not started" if only else task.operator]
     if not instances and task.retries:
         status.append(count(task.retries, "retry", "retries"))
-    lines = [(" · ".join(filter(None, status + facts.traits(task))), "note", 3)]
+    traits = facts.traits(task)
+    status += [each for each in traits if " " not in each and each not in " ".join(status).lower()]
+    lines = [(" · ".join(filter(None, status)), "note", 2), *((each, "note", 2) for each in traits if " " in each)]
     if only:
         lines += [(one_line(only.label), "dim", 1)] if only.label and not in_lane else []
         lines.append((facts.outcome(task, only, 72), "code", 3))
-        lines.append((one_line(only.waited_for or ""), "note", 4))
+        lines.append((facts.wait(only), "note", 6))
     return [(line, style) for words, style, most in lines for line in svg.wrap(words, style, _TEXT_WIDTH, most)]
 
 
-def _rows(task: Task, instances: Sequence[Instance]) -> Drawing:
+def _rows(task: Task, instances: Sequence[Instance], width: float) -> Drawing:
     shown = facts.sample(instances, MOST_ROWS, facts.instance_kind)
     listed = [each for each in shown if isinstance(each, Instance)]
     arguments = list(dict.fromkeys(name for each in listed for name in each.inputs))
@@ -96,7 +103,7 @@ def _rows(task: Task, instances: Sequence[Instance]) -> Drawing:
 
     y = 15.0 if any(heads) else 0.0
     shapes = [svg.text(left, y, head, "note") for left, head in zip(lefts, heads, strict=False)]
-    width = lefts[-1] + 1
+    width, bands = max(width, lefts[-1] + 1), []
     for each in shown:
         y += _ROW - 1
         if isinstance(each, Gap):
@@ -107,7 +114,11 @@ def _rows(task: Task, instances: Sequence[Instance]) -> Drawing:
         shapes.append(svg.badge(_PAD + 7, y - 4, each.state))
         for left, lines, style in zip(lefts, cells[id(each)], styles, strict=False):
             shapes += [svg.text(left, y + n * (_LINE - 1), line, style) for n, line in enumerate(lines)]
-        y += (max(map(len, cells[id(each)])) - 1) * (_LINE - 1)
+        more = (max(map(len, cells[id(each)])) - 1) * (_LINE - 1)
+        bands.append((y - 13, 18 + more, theme.colour(each.state)))
+        y += more
+    if _is_mixed(instances):
+        shapes[:0] = [svg.box(Rect(5, top, width - 10, h), f"fill='{hue}' opacity='.11'", 5) for top, h, hue in bands]
     return Drawing(width, y + 6, "".join(shapes))
 
 

@@ -114,7 +114,7 @@ def _candidates(run: Run, instance: Instance) -> Iterator[Reason]:
     evidence = _EVIDENCE.get((task.trigger_rule, state), _some())
     if task.trigger_rule == "all_done_setup_success":
         evidence = _setups(evidence, run)
-    yield Reason("rule", evidence(upstream))
+    yield Reason("rule", _in_time(run, instance, evidence(upstream)))
 
     alike = _some("skipped") if state == "skipped" else _some(*_BAD)
     lanes = facts.group_of(run.graph, task, "mapped")
@@ -129,6 +129,13 @@ def _candidates(run: Run, instance: Instance) -> Iterator[Reason]:
             yield Reason("empty", [each for each in sources if each.return_value in ([], {}, ())])
         else:
             yield Reason("source", _some(*_NOT_SUCCESS)(sources))
+
+
+def _in_time(run: Run, instance: Instance, others: list[Instance]) -> list[Instance]:
+    """A rule can settle a state at the first bad sign. What ended after that was not the cause."""
+    if run.real_scheduler or not instance.end:  # a real scheduler's order differs from run to run
+        return others
+    return [each for each in others if not each.end or each.end <= instance.end] or others
 
 
 def leaves(run: Run) -> list[Instance]:

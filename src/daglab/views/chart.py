@@ -94,8 +94,8 @@ class Chart:
         fonts = f'text{{font-family:{theme.MONO}}}text[style*="sans"]{{font-family:{theme.SANS}!important}}'
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{self.height}" '
-            f'viewBox="0 0 {self.width} {self.height}"><style>{fonts}@media(prefers-color-scheme:dark){{{dark}}}</style>'
-            + body
+            f'viewBox="0 0 {self.width} {self.height}">'
+            f"<style>{fonts}@media(prefers-color-scheme:dark){{{dark}}}</style>{body}"
         )
 
 
@@ -110,7 +110,6 @@ def _tidied(tag: str) -> str:
 def chart(width: float, height: float) -> Iterator[Chart]:
     """Draw with matplotlib's defaults, whatever the learner has set."""
     with style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing|Matplotlib currently does not"
-        )  # the browser draws the text
+        # The browser draws the text, so it does not matter what matplotlib's fonts lack.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
         yield Chart(width, height)

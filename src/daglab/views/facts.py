@@ -12,6 +12,7 @@ from daglab.record import Graph, Group, Instance, Run, Task
 from daglab.views.values import count, listing, mask, one_line, show
 
 T = TypeVar("T")
+MOST_DEPTH = 3  # of runs that cause runs
 FINISHED = ("success", "failed", "skipped", "upstream_failed", "removed")
 _AIRFLOWS_OWN_XCOM = re.compile(r"return_value$|skipmixin_key$|trigger_run_id$|_")
 
@@ -116,6 +117,12 @@ def outcome(task: Task, instance: Instance, limit: int = 160) -> str:
     return "" if instance.return_value is None else f"→ {show(instance.return_value, limit)}"
 
 
+def wait(instance: Instance) -> str:
+    """Such as "waits for a free slot"."""
+    verb = "waited" if instance.state in FINISHED else "waits"
+    return f"{verb} for {one_line(instance.waited_for, 600).removesuffix('.')}" if instance.waited_for else ""
+
+
 def tries(instance: Instance) -> str:
     return f"try {instance.try_number}" if instance.try_number > 1 else ""
 
@@ -136,6 +143,17 @@ def events(run: Run) -> str:
     """The asset events that started a run, such as "sales (3 events) and stock"."""
     assets = Counter(run.cause.assets if run.cause else ())
     return one_line(listing(name + (f" ({count(n, 'event')})" if n > 1 else "") for name, n in assets.items()))
+
+
+def descendants(run: Run) -> str:
+    """For a chain of runs that is too long to show."""
+    states = [each.state for each in run.family()][1:]
+    return f"… led to {count(len(states), 'more run')}: {tally(states)}"
+
+
+def worth_reporting(root: Run) -> list[Run]:
+    """A run's family, without the runs that were merely cut short when the whole of it was stopped."""
+    return [run for run in root.family() if run is root or not root.problem or any(i.error for i in run.instances)]
 
 
 def starter(run: Run) -> str:

@@ -14,10 +14,10 @@ from daglab.views.cards import card
 from daglab.views.facts import Gap
 from daglab.views.layout import Box, Direction, Frame, Link, Scene
 from daglab.views.svg import Drawing, Rect
-from daglab.views.values import count, listing, one_line
+from daglab.views.values import listing, one_line
 
 NOT_RUN, NOT_CREATED = "not run", "not created"  # the states of a DAG at parse time, and of a run still to be caused
-MOST_LANES, MOST_RUNS, MOST_DEPTH = 6, 4, 3
+MOST_LANES, MOST_RUNS = 6, 4
 PAGE_WIDTH = 1040  # a little over a notebook's width: a wider graph is drawn downwards
 _PAD = 18
 Instances = Mapping[str, Sequence[Instance]]
@@ -88,13 +88,13 @@ def _notes(run: Run, depth: int) -> Iterator[str]:
     yield from facts.run_details(run, 100)
     yield from [f"on {facts.events(run)}"] if facts.events(run) else []
     yield from [one_line(run.problem)] if run.problem else []
-    if run.caused and depth >= MOST_DEPTH:
-        yield f"started {count(len(list(run.family())) - 1, 'more run')}"
+    if run.caused and depth >= facts.MOST_DEPTH:
+        yield facts.descendants(run)
 
 
 def _children(moments: Sequence[Run], direction: Direction, depth: int) -> Iterator[tuple[Run, list[Drawing | None]]]:
     """For each caused run that is shown: its panel at each moment, if it exists by then."""
-    caused = moments[-1].caused if depth < MOST_DEPTH else ()
+    caused = moments[-1].caused if depth < facts.MOST_DEPTH else ()
     for item in facts.sample(range(len(caused)), MOST_RUNS, lambda position: facts.run_kind(caused[position])):
         positions = item.items if isinstance(item, Gap) else [item]
         stages = [moment.caused[positions[0]] for moment in moments]

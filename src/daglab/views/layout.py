@@ -104,7 +104,8 @@ def _with_label_boxes(scene: Scene) -> Scene:
         lines = svg.wrap(link.label, "note", 110, 3)
         pill = Rect(0, 0, max(svg.width_of(line, "note") for line in lines) + 16, 6 + 14 * len(lines))
         shapes = svg.box(pill, f"class='paper' stroke='{_PENS[link.pen][0]}'", 10)
-        shapes += "".join(svg.text(8, 14 + 14 * n, line, "note") for n, line in enumerate(lines))
+        words = "".join(svg.text(pill.width / 2, 14 + 14 * n, line, "note") for n, line in enumerate(lines))
+        shapes += f"<g text-anchor='middle'>{words}</g>"
         key, frame = f"label {link.tail} {link.head}", boxes[link.tail].frame
         boxes[key] = Box(Drawing(pill.width, pill.height, shapes), frame if frame == boxes[link.head].frame else None)
         links += [Link(link.tail, key, link.pen, tail_part=link.tail_part)]
@@ -135,7 +136,7 @@ def _plan(scene: Scene, sizes: Mapping[str, Point], direction: Direction) -> _Pl
         f"{names[tail]}->{names[head]}[minlen={1 + (tail in labelled and not head.startswith('label '))}];"
         for tail, head in pairs
     )
-    gap = 0.42 if labelled or direction == "TB" else 0.6
+    gap = 0.45 if direction == "TB" else 0.52 if labelled else 0.6
     source = (
         f"digraph{{rankdir={direction};nodesep=0.25;ranksep={gap};nslimit=20;"
         f'node[shape=box,fixedsize=true,label=""];edge[dir=none];{inside(None)}{arrows}}}'
@@ -224,6 +225,8 @@ def _curve(
     first, last = tail.right, head.x - 7
     if last - first < 8:
         return []
+    if abs(end[1] - start[1]) < 5:  # a kink so small would look like a fault
+        start = start[0], end[1]
     between = [rect for rect in others if rect.right > first and rect.x < last]
     for left, right in ((first, last), (max(first, last - 36), last), (first, min(last, first + 36))):
         middle = (left + right) / 2

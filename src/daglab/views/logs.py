@@ -26,7 +26,7 @@ def logs(
     owners = runs_with(record, task_id)
     if len(owners) > 1:
         raise DaglabError(
-            f"{len(owners)} caused runs have a task {task_id}. Pass one of them, such as daglab.record_of(run).caused[0]."
+            f"{len(owners)} caused runs have a task {task_id}. Pass one, such as daglab.record_of(run).caused[0]."
         )
     instance = owners[0].instance(task_id, map_index, iteration)
     tries = [each for each in instance.tries if try_number in (None, each.number)]

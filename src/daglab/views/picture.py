@@ -82,7 +82,8 @@ def save(run_or_dag: Any, path: Path | str) -> None:
     """Write the picture as .svg, .png or .html. The page also holds logs and reasons."""
     path, subject = check_path(path), as_run_or_graph(run_or_dag)
     if path.suffix.lower() == ".html":
-        head = f'<meta charset="utf-8"><meta name="color-scheme" content="light dark"><title>{escape(subject.dag_id)}</title>'
+        head = '<meta charset="utf-8"><meta name="color-scheme" content="light dark">'
+        head += f"<title>{escape(subject.dag_id)}</title>"
         content = f'<!doctype html>{head}<body style="font-family:sans-serif">{html(subject)}</body>\n'.encode()
     else:
         drawn = drawing(subject)

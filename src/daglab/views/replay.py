@@ -59,7 +59,8 @@ def _stepper(documents: list[str], alts: list[str], width: float) -> str:
         )
     face = f"position:absolute;top:0;width:{_BUTTON}px;line-height:{_HEIGHT}px;text-align:center;border-radius:6px"
     return (
-        f'<div style="overflow-x:auto"><div style="position:relative;max-width:{width:.0f}px;min-width:{width * 0.66:.0f}px">'
+        '<div style="overflow-x:auto">'
+        f'<div style="position:relative;max-width:{width:.0f}px;min-width:{width * 0.66:.0f}px">'
         f'<span style="{face};left:0;background-color:rgba(128,138,155,0.22)">← Back</span> '
         f'<span style="{face};left:{_BUTTON + _GAP}px;background-color:#2563eb;color:#fff">Next →</span>'
         f'<div style="width:{_BOTH}px;height:{_HEIGHT + _GAP}px">{nested}</div>'

@@ -51,12 +51,28 @@ def steps(run: Run) -> list[Step]:
 
 def _topic(event: _Event) -> Hashable:
     """Neighbouring events with one topic make one step."""
-    return event.run.dag_id, event.kind, event.subject, event.instance and event.instance.state in facts.FINISHED
+    if event.instance is None:
+        return event.run.dag_id, event.kind, event.subject
+    task, finished = event.run.graph.task(event.subject), event.instance.state in facts.FINISHED
+    if task.kind == "trigger" and event.instance.state in WAIT_STATES.values():
+        return task.other_dag_id, "created", ""
+    tellers = (
+        [each.task_id for each in event.run.instances if task.task_id in each.skipped]
+        if event.instance.state == "skipped"
+        else []
+    )
+    return event.run.dag_id, ("skipped by", tellers[0]) if tellers else task.task_id, finished
 
 
 def _expands_with(run: Run, task_id: str) -> str:
     group = facts.group_of(run.graph, run.graph.task(task_id), "mapped")
     return group.group_id if group else task_id
+
+
+def _is_fixed(run: Run, task_id: str) -> bool:
+    """Whether a map is over values written in the code. Airflow creates such instances with the run."""
+    task = run.graph.task(task_id)
+    return not (facts.group_of(run.graph, task, "mapped") or task).expands_over
 
 
 def _events(run: Run, created: datetime) -> Iterator[_Event]:
@@ -69,11 +85,11 @@ def _events(run: Run, created: datetime) -> Iterator[_Event]:
             subject = _expands_with(run, event.subject)
             if subject not in expanded:
                 expanded.add(subject)
-                yield _Event(event.time, run, "expanded", subject)
+                yield _Event(created if _is_fixed(run, event.subject) else event.time, run, "expanded", subject)
         yield event
     for child in run.caused:
         causes = [each.end for each in run.instances if each.name == facts.starter(child) and each.end]
-        yield from _events(child, child.start or max(causes, default=_NEVER))
+        yield from _events(child, child.created or child.start or max(causes, default=_NEVER))
     yield _Event(max([run.end or _NEVER, *(event.time for event in changes[-1:])]), run, "ended")
 
 
@@ -116,6 +132,7 @@ def _as_after(run: Run, past: Sequence[_Event]) -> Run:
 
 
 def _caption(root: Run, batch: Sequence[_Event]) -> str:
+    batch = [event for event in batch if event.kind == "created"] or batch
     first, run = batch[0], batch[0].run
     runs = list({id(event.run): event.run for event in batch}.values())
     if first.kind == "created" and run is root:
@@ -136,19 +153,24 @@ def _caption(root: Run, batch: Sequence[_Event]) -> str:
         is_group = any(group.group_id == first.subject for group in run.graph.groups)
         return f"{place}`{first.subject}` expands into {count(len(indexes), 'lane' if is_group else 'instance')}."
     instances = list({event.instance.name: event.instance for event in batch if event.instance}.values())
-    return place + _change_caption(run, instances)
+    if len(runs) > 1 and len({event.instance.state for event in batch if event.instance}) > 1:
+        return f"{place}`{first.subject}`: {facts.tally(event.instance.state for event in batch if event.instance)}."
+    return place + _change_caption(run, instances, alone=len(runs) == 1)
 
 
-def _change_caption(run: Run, instances: Sequence[Instance]) -> str:
+def _change_caption(run: Run, instances: Sequence[Instance], alone: bool) -> str:
     one, names = instances[0], why.names(instances)
     if one.state == "up_for_retry":
         error = f" ({one_line(str(one.error), 100)})" if one.error else ""
         return f"{names} failed on try {one.try_number}{error} and will be tried again."
     if one.state not in facts.FINISHED:
-        return f"{names} started to wait, in the state {one.state}."
+        slot = "in a worker slot" if one.state == "running" else f"as {one.state}, with no worker slot"
+        return f"{names} started to wait, {slot}."
     if len(instances) == 1 and one.state != "success" and any(one is each for each in run.instances):
         return why.sentence(run, one)
-    result = facts.outcome(run.graph.task(one.task_id), one, 80) if len(instances) == 1 else ""
+    if all(each in run.instances for each in instances[:20]) and any(each.state != "success" for each in instances):
+        return why.traced(run, instances).removesuffix(".") + "."
+    result = facts.outcome(run.graph.task(one.task_id), one, 80) if len(instances) == 1 and alone else ""
     if result and one.state == "success":
         return f"{why.states(instances)} and {result.replace('→', 'returned', 1) if result[0] == '→' else result}."
     return f"{why.states(instances)}."

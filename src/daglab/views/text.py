@@ -16,7 +16,7 @@ MOST_PROBLEMS = 6  # of one task
 MOST_PRINTED_LINES = 12
 
 
-def table(run: Run) -> str:
+def table(run: Run, depth: int = 0) -> str:
     """A run and all that it caused: a line for each task instance, and what it printed."""
     instances = facts.by_task(run)
     rows = [
@@ -35,14 +35,17 @@ def table(run: Run) -> str:
         else:
             lines.append(f"  {each.name:{name_width}}  {each.state:{state_width}}  {_remarks(task, each)}".rstrip())
             lines += [f"      {line}".rstrip() for line in _beneath(each)]
+    lines += [f"  {e.upstream} >> {e.downstream}: label {show(e.label)}" for e in run.graph.edges if e.label]
     lines += [f"  problem: {one_line(run.problem, 600)}"] if run.problem else []
     lines += [f"  callback | {line}".rstrip() for line in lines_of(run.log, MOST_PRINTED_LINES)]
+    if run.caused and depth >= facts.MOST_DEPTH:
+        return "\n".join([*lines, f"  {facts.descendants(run)}"])
     for child in facts.sample(run.caused, MOST_RUNS, facts.run_kind):
         if isinstance(child, Gap):
             lines.append(f"  … {len(child.items):,} more runs: {facts.tally(item.state for item in child.items)}")
         else:
             through = f", through {facts.events(child)}," if facts.events(child) else ""
-            lines.append(indent(f"{facts.starter(child) or 'this run'}{through} started {table(child)}", "  "))
+            lines.append(indent(f"{facts.starter(child) or 'it'}{through} started {table(child, depth + 1)}", "  "))
     return "\n".join(lines)
 
 
@@ -66,7 +69,7 @@ def _beneath(instance: Instance) -> Iterator[str]:
         else:
             yield f"try {each.number} {each.state}" + (f": {one_line(str(each.error))}" if each.error else "")
     if instance.waited_for:
-        yield f"waiting: {one_line(instance.waited_for, 600)}"
+        yield facts.wait(instance)
     yield from (f"| {line}" for line in lines_of(instance.log, MOST_PRINTED_LINES))
 
 
@@ -99,7 +102,7 @@ def outline(graph: Graph) -> str:
 
 def problems(run: Run) -> str:
     """What failed or is stuck in a run and the runs that it caused. Empty if all is well."""
-    troubled = [(each, lines) for each in run.family() if (lines := list(_problems_of(each)))]
+    troubled = [(each, lines) for each in facts.worth_reporting(run) if (lines := list(_problems_of(each)))]
     report = []
     for item in facts.sample(troubled, MOST_PROBLEMS, lambda pair: facts.run_kind(pair[0])):
         if isinstance(item, Gap):
@@ -132,11 +135,11 @@ def _more(instances: Sequence[Instance]) -> str:
 def _problem(instance: Instance) -> Iterator[str]:
     error = instance.error
     if instance.state != "failed":
-        yield f"{instance.name} is waiting: {one_line(instance.waited_for or '', 600)}"
+        yield f"{instance.name} {facts.wait(instance)}"
         return
     when = f" on {facts.tries(instance)}" if facts.tries(instance) else ""
     yield f"{instance.name} failed{when}" + (f": {one_line(str(error), 600)}" if error else "")
     if error and error.line:
         yield f"  line {error.line}" + (f": {one_line(error.code)}" if error.code else "")
     if instance.waited_for:
-        yield f"  waiting: {one_line(instance.waited_for, 600)}"
+        yield f"  it {facts.wait(instance)}"

@@ -62,7 +62,9 @@ def timeline(run: Any) -> View:
 def _label(row: Row) -> str:
     if isinstance(row.item, Instance):
         return row.item.name + (f" {one_line(row.item.label, 20)}" if row.item.label else "")
-    return row.item if isinstance(row.item, str) else row.item.dag_id
+    if isinstance(row.item, str):
+        return row.item
+    return row.item.dag_id + f" ← {facts.starter(row.item)}" * bool(row.depth)
 
 
 def _clock(run: Run, times: Sequence[datetime]) -> str:
@@ -136,7 +138,7 @@ def _legend(canvas: Chart, rows: Sequence[Row], y: float) -> None:
             canvas.line([x, x + 22], [y, y], theme.colour("up_for_retry"), linewidth=2, dashes=(1, 2))
         canvas.text(x + 28, y, entry, "note")
         x += svg.width_of(entry, "note") + 42
-    for state in dict.fromkeys(each.state for each in instances):
+    for state in dict.fromkeys(one.state for each in instances for one in (each, *each.tries[:-1])):
         if x + svg.width_of(state, "note") + 30 < canvas.width:
             canvas.badge(x + 7, y, state)
             canvas.text(x + 19, y, state, "note")
@@ -156,7 +158,7 @@ def _twin(root: Run, rows: Sequence[Row], first: datetime, last: datetime) -> It
     for row in rows:
         indent, item = "  " * row.depth, row.item
         if isinstance(item, Run):
-            yield f"{indent}{item.dag_id}: {item.state}" + f", {span(item.start, item.end)}" * (not root.real_scheduler)
+            yield f"{indent}{_label(row)}: {item.state}" + f", {span(item.start, item.end)}" * (not root.real_scheduler)
             for task_id, found in facts.by_task(item).items():
                 most = timing.most_at_once(found, last) if len(found) > 1 else 0
                 if root.real_scheduler or most:
@@ -179,5 +181,8 @@ def _twin(root: Run, rows: Sequence[Row], first: datetime, last: datetime) -> It
                 )
                 number = f" try {attempt.number}" * (len(item.tries) > 1)
                 yield f"{indent}  {item.name}{number}: {attempt.state}, {span(attempt.start, attempt.end)}{how}"
+    started = [(i.tries[0].start, i.name) for i in root.instances if i.tries and i.tries[0].start]
+    if not root.real_scheduler and 1 < len(started) <= 30:
+        yield f"Started in this order: {', '.join(name for _, name in sorted(started))}"
     if most := timing.most_at_once((each for run in root.family() for each in run.instances), last):
         yield f"At most {count(most, 'worker slot')} in use at once"

@@ -27,6 +27,9 @@ def rows(run: Run, depth: int = 0) -> Iterator[Row]:
     for instances in facts.by_task(run).values():
         for each in facts.sample(instances, MOST_INSTANCES, facts.instance_kind):
             yield Row(run, depth, f"… {facts.tally(i.state for i in each.items)}" if isinstance(each, Gap) else each)
+    if run.caused and depth >= facts.MOST_DEPTH:
+        yield Row(run, depth, facts.descendants(run))
+        return
     for child in facts.sample(run.caused, MOST_RUNS, facts.run_kind):
         if isinstance(child, Gap):
             yield Row(run, depth + 1, f"… {len(child.items):,} more runs")

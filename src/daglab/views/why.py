@@ -63,7 +63,9 @@ def why(run: Any, task_id: str | None = None, map_index: int | None = None, iter
 def reasons(run: Run) -> list[str]:
     """A sentence for all that did not succeed in a run and the runs that it caused. Long lists are summarised."""
     troubled = [
-        each for each in run.family() if each.state != "success" or any(i.state != "success" for i in each.instances)
+        each
+        for each in facts.worth_reporting(run)
+        if each.state != "success" or any(i.state != "success" for i in each.instances)
     ]
     found = []
     for each in facts.sample(troubled, MOST_SENTENCES, facts.run_kind):
@@ -76,7 +78,7 @@ def reasons(run: Run) -> list[str]:
         if each.state == "queued":
             lines = []  # no task has started, all for the run's own reason
         if each.state != "success" or any(one.state == "failed" for one in each.instances):
-            lines.append(run_sentence(each))
+            lines.append(run_sentence(each).replace("The", "The" if each is run else "the", 1))
         found += [_place(run, each) + line for line in lines]
     return found
 
@@ -100,7 +102,7 @@ def sentence(run: Run, instance: Instance) -> str:
         return _ended(f"{states([instance])}: {_failure(run, instance)}")
     found = causes.reason(run, instance)
     if found.kind == "rule":
-        return _ended(f"{states([instance])}: {_rule(run, instance)}, and {_traced(run, found.others)}")
+        return _ended(f"{states([instance])}: {_rule(run, instance)}, and {traced(run, found.others)}")
     return _ended(f"{states([instance])}: {_cause(run, instance, found)}")
 
 
@@ -114,18 +116,18 @@ def _run_cause(run: Run) -> str:
     if run.problem:
         return one_line(run.problem, 600)
     if run.state == "success":
-        although = f"; it does not count that {states(failed)} elsewhere" if failed else ""
-        return f"Airflow judges a run by its last tasks, and {states(last) or 'it has none'}{although}"
+        although = f", so it does not count that {states(failed)}" if failed else ""
+        return f"Airflow judges a run by its last tasks, and none of them failed ({states(last)}){although}"
     if run.state == "failed":
         bad = [each for each in last if each.state in ("failed", "upstream_failed")]
         if bad:
-            return f"Airflow judges a run by its last tasks, and {_traced(run, bad)}"
-        return _traced(run, failed) if failed else "no task failed, and the record does not show the cause"
+            return f"Airflow judges a run by its last tasks, and {traced(run, bad)}"
+        return traced(run, failed) if failed else "no task failed, and the record does not show the cause"
     if run.paused:
         return "its DAG is paused"
     waiting = [each for each in run.instances if each.state not in facts.FINISHED]
     stuck = [each for each in waiting if each.waited_for] or waiting
-    return _traced(run, stuck) if stuck and run.state != "queued" else "the scheduler has not taken it further"
+    return traced(run, stuck) if stuck and run.state != "queued" else "the scheduler has not taken it further"
 
 
 def _ended(text: str) -> str:
@@ -155,7 +157,7 @@ def _rule(run: Run, instance: Instance) -> str:
     return f"its rule `{rule}` {_NEEDS.get(rule, 'looks at its upstream tasks')}"
 
 
-def _traced(run: Run, instances: Sequence[Instance]) -> str:
+def traced(run: Run, instances: Sequence[Instance]) -> str:
     """What became of these instances and, for the first that did not succeed, why."""
     first = next((each for each in instances if each.state != "success"), None)
     if first is None:
@@ -164,13 +166,15 @@ def _traced(run: Run, instances: Sequence[Instance]) -> str:
     if first.state == "failed":
         cause = _failure(run, first)
     elif found.kind == "rule" and (rule := facts.unusual_rule(run.graph.task(first.task_id))):
-        cause = f"its rule is `{rule}` and {_traced(run, found.others)}"
+        cause = f"its rule is `{rule}` and {traced(run, found.others)}"
     elif found.kind in ("rule", "pending"):
         root, passed = _root(run, found)
-        cause = (", further up, " if passed else "") + _traced(run, root.others)
+        cause = (", further up, " if passed else "") + traced(run, root.others)
     else:
         cause = _cause(run, first, found)
     which = f", `{first.name}`" if len(instances) > 1 else ""
+    if cause.startswith("it raised "):
+        return f"{states(instances)}{which} with {cause.removeprefix('it raised ')}"
     return f"{states(instances)}{which} because{'' if cause.startswith(',') else ' '}{cause}"
 
 
@@ -191,16 +195,16 @@ def _cause(run: Run, instance: Instance, found: causes.Reason) -> str:
         case "told":
             return _told(run, instance, others[0])
         case "source":
-            return f"it had no result to expand over, as {_traced(run, others)}"
+            return f"it had no result to expand over, as {traced(run, others)}"
         case "empty":
             returned = f", as `{others[0].name}` returned {show(others[0].return_value)}" if others else ""
             return f"there was nothing to expand over{returned}"
         case "setup":
-            return f"it needs its setup, and {_traced(run, others)}"
+            return f"it needs its setup, and {traced(run, others)}"
         case "stale":
             return f"that was settled before {names(others)} ran again, and it has not been cleared since"
         case "pending":
-            return f"it waits for its upstream tasks, and {_traced(run, others)}"
+            return f"it waits for its upstream tasks, and {traced(run, others)}"
         case "own" if instance.state == "removed":
             return "its task expanded again, into fewer instances"
         case "own" if instance.skip_reason is not None:
@@ -214,7 +218,7 @@ def _cause(run: Run, instance: Instance, found: causes.Reason) -> str:
 
 
 def _waiting(instance: Instance) -> str:
-    return one_line(instance.waited_for or "", 600).removesuffix(".")
+    return f"it {facts.wait(instance)}" if instance.waited_for else ""
 
 
 def _told(run: Run, instance: Instance, teller: Instance) -> str:
@@ -233,15 +237,16 @@ def _failure(run: Run, instance: Instance) -> str:
         return _waiting(instance) or one_line(run.problem or "Airflow marked it so, with no error from its code", 600)
     what = _TIMEOUTS.get(error.type) or f"raised {one_line(str(error)).removesuffix('.')}"
     what += f" (line {error.line})" if error.line else ""
-    if len(instance.tries) > 1:
-        what = f"on try {instance.try_number}, its last, it {what}"
-    else:
-        what = f"it {what}"
+    what = f"it {what}" + f" on try {instance.try_number}, its last" * (len(instance.tries) > 1)
     if instance.try_number <= task.retries:
-        what += ", and Airflow does not retry after that"
+        what += ", after which Airflow does not retry"
     children = [each for each in run.caused if facts.starter(each) == instance.name]
     if task.kind == "trigger" and children and children[-1].state == "failed" and instance.tries[-1].waits:
-        return f"it waited for a run of `{children[-1].dag_id}`, which failed: {_run_cause(children[-1])}"
+        child = children[-1]
+        failed = [each for each in child.instances if each.state == "failed"]
+        return f"the run of `{child.dag_id}` that it waited for failed" + (
+            f", as {traced(child, failed)}" if failed else ""
+        )
     return what + (f"; {_waiting(instance)}" if instance.waited_for else "")
 
 
