@@ -8,7 +8,9 @@ from xml.etree import ElementTree
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+from daglab.cli import app
 from daglab.course.check import check_one
+from daglab.errors import DaglabError
 
 
 def cell(source, stdout=None, data=None, count=1, tags=()):
@@ -103,9 +105,9 @@ def test_a_damaged_notebook_is_an_error(tmp_path, content):
         (["--junit", "a.ipynb", "a.ipynb"], "--junit would overwrite the notebook a.ipynb."),
     ],
 )
-def test_bad_arguments_get_one_line(tmp_path, arguments, message):
+def test_bad_arguments_are_refused_with_their_cause(tmp_path, monkeypatch, arguments, message):
     (tmp_path / "empty").mkdir()
     save(tmp_path / "a.ipynb")
-    done = daglab_check(tmp_path, *arguments)
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert message in done.stderr
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(DaglabError, match=message):
+        app(["check", *arguments])

@@ -7,6 +7,8 @@ import typer
 from daglab.cli.build import build
 from daglab.cli.check import check
 from daglab.cli.doctor import doctor
+from daglab.cli.grade import grade
+from daglab.cli.publish import publish
 from daglab.cli.real import airflow, export
 from daglab.cli.run import run
 from daglab.cli.start import fresh, start
@@ -29,6 +31,8 @@ app.command()(status)
 app.command()(run)
 app.command()(export)
 app.command()(airflow)
+app.command()(grade)
+app.command()(publish)
 
 
 def main() -> None:

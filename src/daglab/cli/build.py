@@ -2,6 +2,8 @@ from typing import Annotated
 
 import typer
 
+from daglab.errors import DaglabError
+
 
 def build(
     lessons: Annotated[list[str] | None, typer.Argument(help="Numbers or folder names. Default: all.")] = None,
@@ -12,7 +14,13 @@ def build(
     from daglab.course.build import build
     from daglab.course.lessons import find_lessons
     from daglab.course.lint import lint
+    from daglab.course.locations import ROOT
+    from daglab.course.plans import plans_page
 
+    if not (ROOT / "pyproject.toml").exists():
+        raise DaglabError(
+            "An installed course is built already. To change a lesson, work in a clone of its repository."
+        )
     failed = False
     for result in build(find_lessons(lessons or []), jobs, fresh):
         if result.error:
@@ -23,4 +31,5 @@ def build(
         for fault in lint(result.lesson):
             print(f"  lint: {fault}", flush=True)
             failed = True
+    (ROOT / "docs" / "plans.md").write_text(plans_page(find_lessons()), encoding="utf-8")
     raise typer.Exit(int(failed))

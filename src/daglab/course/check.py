@@ -13,7 +13,7 @@ from typing import Literal
 
 from daglab.course.kernels import default_jobs, scratch_folder
 from daglab.course.locations import NOTEBOOKS
-from daglab.course.notebooks import code_cells, read_notebook
+from daglab.course.notebooks import code_cells, read_notebook, visible_files
 from daglab.errors import DaglabError
 
 
@@ -70,16 +70,7 @@ def find_notebooks(names: Sequence[str]) -> list[Path]:
 
 
 def notebooks_in(folder: Path) -> list[Path]:
-    """At any depth, without checkpoints, environments and other hidden copies."""
-    found = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith(".") and name != "__MACOSX" and not Path(parent, name, "pyvenv.cfg").exists()
-        ]
-        found += [Path(parent, name) for name in files if name.lower().endswith(".ipynb") and name[0] != "."]
-    return sorted(found)
+    return [path for path in visible_files(folder) if path.suffix.lower() == ".ipynb"]
 
 
 def check(

@@ -19,9 +19,9 @@ CELL_TIMEOUT = 300
 
 
 def run_papermill(
-    notebook: NotebookNode, scratch: Path, parameters: dict[str, Any] | None = None, **options: Any
+    notebook: NotebookNode, manager: type, parameters: dict[str, Any] | None = None, **options: Any
 ) -> NotebookNode:
-    """Run in `scratch`, on this interpreter. `options` go to papermill and on to nbclient."""
+    """Run on a kernel of that manager class. `options` go to papermill and on to nbclient."""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # its failures reach us as exceptions
     prepared = papermill.execute_notebook(notebook, None, parameters, prepare_only=True, kernel_name="python3")
     # The engine is called apart, since execute_notebook() would end by raising for errors that are meant.
@@ -30,7 +30,7 @@ def run_papermill(
         kernel_name="python3",
         progress_bar=False,
         start_timeout=CELL_TIMEOUT,
-        kernel_manager_class=manager_class(AsyncKernelManager, scratch, scratch / "work"),
+        kernel_manager_class=manager,
         record_timing=False,
         **options,
     )
@@ -50,7 +50,7 @@ def execute(
         try:
             ran = run_papermill(
                 notebook,
-                scratch,
+                manager_class(AsyncKernelManager, scratch, scratch / "work"),
                 parameters,
                 execution_timeout=timeout,
                 on_cell_execute=lambda cell, cell_index: started.append(cell),

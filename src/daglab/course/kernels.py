@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -42,13 +42,17 @@ def copy_files(source: Path, target: Path) -> None:
             shutil.copyfile(file, copy)
 
 
-def manager_class(base: type, scratch: Path, cwd: Path, preload: bool = False) -> type:
+def manager_class(
+    base: type, scratch: Path, cwd: Path, preload: bool = False, env: Mapping[str, str] = os.environ
+) -> type:
     """A kernel manager that ignores kernelspecs. `preload` loads daglab first, as `daglab start` does."""
     arguments = ["--HistoryManager.enabled=False"]
     if preload:
         arguments.append("--IPKernelApp.exec_lines=__import__('daglab').load_ipython_extension(get_ipython())")
     spec = KernelSpec(**get_kernel_dict(arguments, ["-Xfrozen_modules=off"]))
     sockets = str(scratch / "kernel")
+    variables = {name: value for name, value in env.items() if name != "MPLBACKEND"}
+    variables["IPYTHONDIR"] = str(scratch / "ipython")
 
     class Manager(base):
         kernel_spec = spec
@@ -60,9 +64,7 @@ def manager_class(base: type, scratch: Path, cwd: Path, preload: bool = False) -
                 self.transport, self.ip = "ipc", sockets
 
         def start_kernel(self, **options: Any) -> Any:
-            env = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
-            env["IPYTHONDIR"] = str(scratch / "ipython")
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            return super().start_kernel(**{**options, **quiet, "cwd": str(cwd), "env": env})
+            return super().start_kernel(**{**options, **quiet, "cwd": str(cwd), "env": variables})
 
     return Manager

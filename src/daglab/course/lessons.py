@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jupytext
 import nbformat
 import yaml
 from nbformat import NotebookNode
@@ -57,6 +56,8 @@ class Lesson:
 
     def notebook(self, solved: bool = False) -> NotebookNode:
         """The notebook before it is run: the learner's, or the one with each exercise solved."""
+        import jupytext
+
         from daglab.exercises.cells import expand
 
         source = jupytext.reads(_FRONT_MATTER.sub("", self.text).lstrip("\n"), fmt="md")

@@ -37,8 +37,12 @@ def lint(lesson: Lesson) -> list[str]:
     return faults
 
 
+def is_stale(lesson: Lesson) -> bool:
+    return not lesson.built.exists() or _inputs(read_notebook(lesson.built)) != _inputs(lesson.notebook())
+
+
 def _of_notebook(lesson: Lesson, notebook: NotebookNode) -> Iterator[str]:
-    if _inputs(notebook) != _inputs(lesson.notebook()):
+    if is_stale(lesson):
         yield f"The notebook is stale against its source. Run: daglab build {lesson.name}"
     if (size := lesson.built.stat().st_size) > MAX_BYTES:
         yield f"The notebook is {size // 1000} KB, over {MAX_BYTES // 1000} KB. Show fewer or smaller pictures."

@@ -1,10 +1,12 @@
 """Reading, writing and describing notebook files."""
 
 import json
+import os
 import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import IO
 
 import nbformat
 from nbformat import NotebookNode
@@ -18,22 +20,28 @@ COMPARED_TYPES = ("text/plain", "text/markdown", "text/latex", "application/json
 
 def read_notebook(path: Path) -> NotebookNode:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise DaglabError(f"{path.name} is over {MAX_BYTES // 10**6} MB. Clear its large outputs and save it.")
-        content = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            return parse_notebook(file, path.name)
+    except OSError as error:
+        raise DaglabError(f"Cannot read {path.name}: {error.strerror}.") from None
+
+
+def parse_notebook(file: IO[bytes], name: str) -> NotebookNode:
+    if len(raw := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise DaglabError(f"{name} is over {MAX_BYTES // 10**6} MB. Clear its large outputs and save it.")
+    try:
+        content = json.loads(raw)
         with warnings.catch_warnings(action="ignore"):  # about missing cell ids, which do no harm
             notebook = nbformat.convert(nbformat.reader.reads(json.dumps(content)), 4)
-        for cell in notebook.cells:
+        for cell in notebook.cells:  # touching what is used later makes a malformed cell fail here
             cell.source = cell.source.replace("\r\n", "\n")
             if cell.cell_type == "code":
                 cell.setdefault("execution_count", None)
                 output_text(cell.setdefault("outputs", []))
             tags(cell)
-    except OSError as error:
-        raise DaglabError(f"Cannot read {path.name}: {error.strerror}.") from None
     except (ValueError, TypeError, AttributeError, KeyError, RecursionError, nbformat.ValidationError) as error:
         cause = str(error).partition("\n")[0][:200]
-        raise DaglabError(f"{path.name} is damaged, or is not a notebook ({cause}).") from None
+        raise DaglabError(f"{name} is damaged, or is not a notebook ({cause}).") from None
     return notebook
 
 
@@ -47,6 +55,21 @@ def write_notebook(notebook: NotebookNode, path: Path) -> bool:
     partial.write_bytes(content)
     partial.replace(path)
     return True
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """At any depth, without checkpoints, virtual environments and other hidden copies."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [
+            name for name in folders if not (is_hidden(name) or os.path.exists(f"{parent}/{name}/pyvenv.cfg"))
+        ]
+        found += [Path(parent, name) for name in files if not is_hidden(name)]
+    return sorted(found)
 
 
 def tags(cell: NotebookNode) -> list[str]:

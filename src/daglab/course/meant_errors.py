@@ -1,0 +1,34 @@
+"""Lets the plain `papermill` command run a lesson that shows errors on purpose.
+
+papermill runs on past a cell tagged `raises-exception`, but then exits 1 for any stored error output.
+Under that command alone, such a cell's traceback is therefore sent as stderr. Other errors fail the run as ever.
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+def allow_under_papermill(shell: Any) -> None:
+    if not hasattr(shell, "kernel") or "_showtraceback" in vars(shell) or not _started_by_papermill():
+        return
+    as_error = shell._showtraceback
+
+    def show(kind: type, error: BaseException, frames: list[str]) -> None:
+        # The tag itself does not reach the kernel, but it is what makes papermill clear this flag.
+        if shell.get_parent()["content"].get("stop_on_error", True):
+            as_error(kind, error, frames)
+        else:
+            print("\n".join(frames), file=sys.stderr, flush=True)
+
+    shell._showtraceback = show
+
+
+def _started_by_papermill() -> bool:
+    try:
+        parent = psutil.Process().parent()
+        return parent is not None and any(Path(word).name == "papermill" for word in parent.cmdline()[:3])
+    except psutil.Error:
+        return False

@@ -1,0 +1,1 @@
+"""`daglab grade`: hand-ins -> answers -> marks -> gradebook and report."""

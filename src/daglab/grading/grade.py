@@ -1,0 +1,120 @@
+"""From a folder of hand-ins to a gradebook."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from nbformat import NotebookNode
+
+from daglab.course.kernels import default_jobs
+from daglab.course.lessons import find_lessons
+from daglab.course.notebooks import cell_name, is_hidden, output_text, tags
+from daglab.errors import DaglabError
+from daglab.grading.handins import HandIn, Sheet, read_course, read_hand_in, readable, titles
+from daglab.grading.limits import Limits, Stop, run_cells
+from daglab.grading.marks import Gradebook, Learner, Mark
+
+MOST_ANSWERS = 5  # to one exercise, from copies of a cell or of a notebook
+_MOST_ERRORS = 3  # named for one notebook
+
+
+def grade(
+    folder: Path,
+    lessons: Sequence[str] = (),
+    *,
+    quick: bool = False,
+    exercises_only: bool = False,
+    jobs: int | None = None,
+    limits: Limits | None = None,
+    progress: Callable[[Iterable[Future[Learner]], int], Iterable[Future[Learner]]] = lambda done, total: done,
+) -> Gradebook:
+    """Grade the lessons named or, if none is, each lesson that anybody handed in."""
+    limits = limits or Limits()
+    chosen = set(find_lessons(lessons)) if lessons else None
+    entries = sorted((path for path in folder.iterdir() if not is_hidden(path.name)), key=_by_name)
+    if not any(path.is_dir() for path in entries):
+        raise DaglabError(f"{folder} has no subfolders. Put each learner's notebooks in a folder with their name.")
+    course = read_course(find_lessons())
+    hand_ins = [read_hand_in(path, course) for path in entries if path.is_dir()]
+    chosen = chosen or {lesson for each in hand_ins for sheet in each.sheets for lesson in sheet.lessons}
+    if not (exercises := titles(course, chosen)):
+        example = "".join(f" {each.name}: {each.notes[0]}" for each in hand_ins[:1] if each.notes)
+        raise DaglabError(f"No subfolder of {folder} holds a lesson of the course.{example}")
+
+    def grade_one(hand_in: HandIn) -> Learner:
+        marks = {id: Mark("not_attempted" if id in hand_in.answers else "missing") for id in exercises}
+        notes = list(hand_in.notes)
+        if quick:
+            marks |= {id: mark for id, mark in hand_in.saved.items() if id in exercises}
+            return Learner(hand_in.name, marks, tuple(notes))
+        answers = {id: hand_in.answers[id] for id in exercises if hand_in.answers.get(id)}
+        marks |= _judge(answers, limits, notes)
+        for sheet in hand_in.sheets:
+            if sheet.to_run and sheet.lessons & chosen and not exercises_only:
+                notes += _trouble_in(sheet, limits)
+        return Learner(hand_in.name, marks, tuple(notes))
+
+    with ThreadPoolExecutor(jobs or default_jobs()) as pool:
+        futures = [pool.submit(grade_one, hand_in) for hand_in in hand_ins]
+        try:
+            for done in progress(as_completed(futures), len(futures)):
+                done.result()
+        except BaseException:
+            limits.cancelled.set()
+            pool.shutdown(cancel_futures=True)
+            raise
+    loose = (path for path in entries if path.is_file() and path.suffix.lower() in (".ipynb", ".zip"))
+    notes = tuple(f"{readable(path.name)} is in no learner's folder, and was not graded." for path in loose)
+    return Gradebook(exercises, tuple(future.result() for future in futures), quick, notes)
+
+
+def _by_name(path: Path) -> str:
+    return readable(path.name).casefold()
+
+
+def _judge(answers: Mapping[str, Sequence[str]], limits: Limits, notes: list[str]) -> dict[str, Mark]:
+    """Check each answer, in a kernel that has run no other cell of the learner's. The best answer counts."""
+    marks: dict[str, Mark] = {}
+    waiting = [(id, source) for id, sources in answers.items() for source in sources[-MOST_ANSWERS:]]
+    for id, sources in answers.items():
+        if len(sources) > MOST_ANSWERS:
+            notes.append(f"Exercise {id} has {len(sources)} answers. Only the last {MOST_ANSWERS} were checked.")
+    while waiting and not limits.cancelled.is_set():  # an answer that is stopped takes its kernel with it
+        results = run_cells([f"_grading.Verdict({id!r}, {source!r})" for id, source in waiting], limits)
+        for (id, _), result in zip(waiting, results, strict=False):
+            mark = _mark(result)
+            marks[id] = max(marks.get(id, mark), mark, key=lambda each: each.rank)
+        waiting = waiting[len(results) :]
+    notes += [f"Exercise {id}: {mark.message}" for id, mark in marks.items() if mark.outcome == "stopped"]
+    return marks
+
+
+def _mark(result: list[NotebookNode] | Stop) -> Mark:
+    if isinstance(result, Stop):
+        return Mark("stopped", result.cause, f"The answer {result.message}.")
+    for output in result:
+        if output.output_type == "execute_result":
+            return Mark(**json.loads(output.data["text/plain"]))
+    return Mark("stopped", "broke_the_check", f"The answer broke the check: {_first_line(output_text(result))}")
+
+
+def _trouble_in(sheet: Sheet, limits: Limits) -> Iterator[str]:
+    """Run the learner's notebook, and name the cells that go wrong. This changes no mark."""
+    if limits.cancelled.is_set():
+        return
+    results = run_cells([cell.source for cell in sheet.to_run], limits)
+    errors = []
+    for cell, result in zip(sheet.to_run, results, strict=False):
+        where = f"{sheet.name}, {cell_name(sheet.notebook, cell)}"
+        if isinstance(result, Stop):
+            yield f"{where} {result.message}."
+        elif not {"exercise", "raises-exception"} & set(tags(cell)):
+            errors += [f"{where} raised {_first_line(output_text([each]))}" for each in result if "ename" in each]
+    yield from errors[:_MOST_ERRORS]
+    if len(errors) > _MOST_ERRORS:
+        yield f"{sheet.name}: {len(errors) - _MOST_ERRORS} more cells raised errors."
+
+
+def _first_line(text: str) -> str:
+    return text.strip().partition("\n")[0][:200]

@@ -1,0 +1,37 @@
+"""The grader's side inside a kernel."""
+
+import json
+import os
+import sys
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+
+import daglab
+from daglab.exercises import judging
+
+
+def prepare() -> None:
+    """Start Airflow, and drop what cells print and display, so that a flood of it never reaches the grader."""
+    shell: Any = get_ipython()
+    daglab.load_ipython_extension(shell)
+    daglab.activate()
+    sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (for the life of the kernel)
+    shell.display_pub.publish = lambda *_, **__: None
+    shell.display_formatter.format = lambda value, **_: (
+        {"text/plain": repr(value)} if isinstance(value, Verdict) else {},
+        {},
+    )
+
+
+class Verdict:
+    """The course's check of one answer. As a cell's value, it is JSON."""
+
+    def __init__(self, id: str, source: str) -> None:
+        self.result = judging.judge(id, source)
+
+    def __repr__(self) -> str:
+        result = self.result
+        errors = [fact for label, fact in result.facts if label == "Error"]
+        message = " ".join([result.message, *errors])
+        return json.dumps({"outcome": result.outcome, "mistake": result.mistake, "message": message})

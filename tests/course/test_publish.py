@@ -1,0 +1,139 @@
+import shutil
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from bs4 import BeautifulSoup
+from playwright.sync_api import expect, sync_playwright
+
+from daglab.course.lessons import find_lessons
+from daglab.course.notebooks import code_cells, output_text, read_notebook, tags, write_notebook
+from daglab.course.publish.publish import publish
+from daglab.errors import DaglabError
+from daglab.exercises import catalog
+from daglab.exercises.results import stored
+
+CHROMIUM = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+
+
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    out = tmp_path_factory.mktemp("the workshop")
+    publish(find_lessons(), out, run=False)
+    return out
+
+
+@pytest.fixture
+def tiny(tmp_path, write_lesson):
+    """A lesson that counts as built, though it has no outputs."""
+    lesson = write_lesson(
+        tmp_path, "## Count\n\nSee [the rules](../docs/reference/rules.md#All-done).\n\n```python\nshops\n```"
+    )
+    write_notebook(lesson.notebook(), lesson.built)
+    (tmp_path / "docs" / "reference").mkdir(parents=True)
+    (tmp_path / "docs" / "reference" / "rules.md").write_text(
+        "# Rules\n\n![badge](https://example.org/b.svg)\n## All done"
+    )
+    return lesson
+
+
+def test_every_link_leads_somewhere_and_nothing_loads_from_the_network(published):
+    pages = {path: BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser") for path in published.rglob("*.html")}
+    assert len(pages) > 2 * len(find_lessons())
+    ids = {path: {each["id"] for each in page.select("[id]")} for path, page in pages.items()}
+    broken = []
+    for path, page in pages.items():
+        for element in page.select("[href], [src]"):
+            url = urlsplit(element.get("href") or element.get("src") or "")
+            if url.scheme or url.netloc:
+                assert element.name == "a" or url.scheme == "data", f"{path.name} loads {url.geturl()}"
+                continue
+            target = (path.parent / unquote(url.path)).resolve() if url.path else path
+            inside = published / "site" if path.is_relative_to(published / "site") else published
+            found = target.is_file() and target.is_relative_to(inside)
+            if not found or (url.fragment and unquote(url.fragment) not in ids[target]):
+                broken.append(f"{path.relative_to(published)} -> {url.geturl()}")
+    assert broken == []
+
+
+def test_live_copies_keep_the_code_and_the_briefs_and_drop_prose_and_outputs(published):
+    [lesson] = find_lessons(["01"])
+    built, live = read_notebook(lesson.built), read_notebook(published / "live" / lesson.built.name)
+    assert [cell.source for cell in code_cells(live)] == [cell.source for cell in code_cells(built)]
+    assert not any(cell.outputs for cell in code_cells(live))
+    prose = [cell for cell in live.cells if cell.cell_type == "markdown"]
+    assert {line[0] for cell in prose if "brief" not in tags(cell) for line in cell.source.splitlines() if line} == {
+        "#"
+    }
+    assert any("### Exercise 1" in cell.source for cell in prose)
+    assert (published / "live" / "data" / "shops.csv").is_file()
+
+
+def test_solved_copies_hold_the_solutions(published):
+    for lesson in find_lessons():
+        solved = read_notebook(published / "solved" / lesson.built.name)
+        answers = {cell.source for cell in solved.cells if "exercise" in tags(cell)}
+        assert answers == {source for _, source in catalog.solutions(lesson.folder)}
+
+
+@pytest.mark.slow
+def test_solved_copies_run_and_are_right_throughout(tmp_path):
+    publish(find_lessons(), tmp_path)
+    for lesson in find_lessons():
+        results = stored(read_notebook(tmp_path / "solved" / lesson.built.name))
+        right = {id for id, result in results.items() if result.outcome == "right"}
+        assert right == {*catalog.exercises(lesson.folder), *catalog.questions(lesson.folder)}
+
+
+def test_reference_pages_join_the_site_and_solved_copies_are_run(tiny, tmp_path):
+    publish([tiny], out := tmp_path / "out")
+    assert 'href="docs/reference/rules.html#all-done"' in (out / "site" / "01_tiny.html").read_text()
+    assert "<img" not in (out / "site" / "docs" / "reference" / "rules.html").read_text()
+    assert output_text(read_notebook(out / "solved" / "01_tiny.ipynb").cells[-1].outputs) == "3\n"
+
+
+def test_publishing_again_renews_its_own_files_and_keeps_the_instructors(tiny, tmp_path, capsys):
+    publish([tiny], out := tmp_path / "out", run=False)
+    (out / "live" / "01_tiny.ipynb").write_text("typed in class")
+    (out / "roll.txt").write_text("Ada")
+    (tmp_path / "docs" / "reference" / "rules.md").rename(tmp_path / "docs" / "reference" / "laws.md")
+    publish([tiny], out, run=False)
+    assert (out / "live" / "01_tiny.ipynb").read_text() == "typed in class"
+    assert f"Kept {out / 'live' / '01_tiny.ipynb'}" in capsys.readouterr().out
+    assert (out / "roll.txt").exists()
+    assert [path.name for path in (out / "site" / "docs" / "reference").iterdir()] == ["laws.html"]
+    assert "laws.html" in (out / "site" / "index.html").read_text()
+
+
+def test_a_stale_notebook_or_a_file_in_the_way_is_refused(tiny, tmp_path):
+    with pytest.raises(DaglabError, match="Cannot write"):
+        publish([tiny], tiny.built)
+    (tiny.folder / "lesson.md").write_text(tiny.text + "\n\nMore.")
+    with pytest.raises(DaglabError, match="daglab build 01_tiny"):
+        publish([tiny], tmp_path / "out")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_site_and_slides_work_in_a_browser_that_is_offline(published):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM.split())
+        page = browser.new_context(offline=True).new_page()
+        trouble = []
+        page.on("pageerror", trouble.append)
+        page.on("requestfailed", trouble.append)
+
+        page.goto((published / "site" / "index.html").as_uri())
+        page.fill("#search", "exercise one instance for each file")
+        page.click("#found a[href^='01_expand_basics.html#exercise-1']")
+        solution = page.locator(".exercise details").filter(has_text="Solution").first.locator("pre")
+        expect(solution).to_be_hidden()
+        page.locator(".exercise summary", has_text="Solution").first.click()
+        expect(solution).to_contain_text(".expand(")
+        assert page.evaluate("[...document.images].filter((image) => image.naturalWidth).length") > 3
+
+        page.goto((published / "slides" / "01_expand_basics.html").as_uri())
+        expect(page.locator("body > section:visible")).to_contain_text("01 Expand basics")
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("body > section:visible")).to_contain_text("The problem")
+        assert page.url.endswith("#2")
+        assert trouble == []
+        browser.close()

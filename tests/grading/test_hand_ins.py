@@ -1,0 +1,137 @@
+"""Files as people send them. Nothing here starts a kernel."""
+
+import csv
+import os
+import subprocess
+import sys
+import unicodedata
+import zipfile
+
+import pytest
+from bs4 import BeautifulSoup
+from nbformat.v4 import new_code_cell, new_output
+
+from daglab.cli import app
+from daglab.course.lessons import find_lessons
+from daglab.errors import DaglabError
+from daglab.exercises import catalog
+from daglab.exercises.results import MIME
+from daglab.grading.handins import read_course, read_hand_in
+
+ID = "01.one_per_file"
+SOLUTION = catalog.answers(ID).solution
+
+
+@pytest.fixture(scope="module")
+def course():
+    return read_course(find_lessons(["00", "01"]))
+
+
+def stripped(notebook):
+    notebook.metadata = {}
+    notebook.cells.reverse()
+    for cell in notebook.cells:
+        cell.metadata = {}
+        del cell["id"]
+
+
+def as_vs_code_on_windows(notebook):
+    notebook.metadata.kernelspec = {"name": ".venv", "display_name": ".venv (3.13)"}
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("\n", "\r\n").splitlines(keepends=True)
+
+
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("01_expand (1).ipynb", {}),
+        ("Downloads/week 1/宿題.IPYNB", {}),
+        ("00_start_here.ipynb.json", {}),
+        ("a.ipynb", {"change": stripped}),
+        ("a.ipynb", {"change": as_vs_code_on_windows, "encoding": "utf-8-sig", "newline": "\r\n"}),
+        ("a.ipynb", {"encoding": "utf-16"}),
+    ],
+)
+def test_an_answer_is_found_however_the_file_was_saved(tmp_path, hand_in, course, name, options):
+    hand_in(tmp_path / name, {ID: SOLUTION}, **options)
+    hand_in(tmp_path / ".ipynb_checkpoints" / "old-checkpoint.ipynb", {ID: f"# Exercise {ID}\nold = 1"})
+    (tmp_path / "._a.ipynb").write_bytes(b"\0\5\26\7")
+    found = read_hand_in(tmp_path, course)
+    assert {id: answers for id, answers in found.answers.items() if answers} == {ID: [SOLUTION]}
+    assert found.notes == []
+    assert [sheet.to_run for sheet in found.sheets] == [()]
+
+
+def test_a_cell_without_its_first_line_is_known_by_its_id_or_by_its_dag(tmp_path, hand_in, course):
+    bare = SOLUTION.partition("\n")[2]
+    hand_in(tmp_path / "a.ipynb", {ID: "x = 1"})
+    hand_in(tmp_path / "b.ipynb", {ID: bare}, change=stripped)
+    assert read_hand_in(tmp_path, course).answers[ID] == ["x = 1", bare]
+
+
+def test_a_zip_is_read_and_what_cannot_be_is_named(tmp_path, hand_in, course):
+    folder = tmp_path / "ada"
+    folder.mkdir()
+    outside = hand_in(tmp_path / "outside.ipynb", {ID: SOLUTION})
+    with zipfile.ZipFile(folder / "work.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(outside, "course/01.ipynb")
+        archive.writestr("__MACOSX/course/01.ipynb", "junk")
+        archive.writestr("huge.ipynb", " " * 50_000_001)
+    (folder / "cut.ipynb").write_bytes(outside.read_bytes()[:5000])
+    (folder / "cut.zip").write_bytes(b"PK")
+    (folder / "link.ipynb").symlink_to(outside)
+    (folder / "other.ipynb").write_text('{"cells": [], "metadata": {}, "nbformat": 4, "nbformat_minor": 5}')
+    found = read_hand_in(folder, course)
+    assert found.answers[ID] == [SOLUTION]
+    starts = ["cut.ipynb is damaged", "cut.zip cannot be", "link.ipynb is a link", "other.ipynb is not a lesson"]
+    for note, start in zip(found.notes, [*starts, "work.zip/huge.ipynb is over 50 MB"], strict=True):
+        assert note.startswith(start)
+
+
+def daglab_grade(*arguments, cwd):
+    command = [sys.executable, "-m", "daglab", "grade", *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+def test_quick_mode_reads_saved_results_and_keeps_names_as_text(tmp_path, hand_in):
+    names = ['=HYPERLINK("x","y")', "<img src=x onerror=alert(1)>", 'Zoë, "Z"', "محمد", "李雷"]
+
+    def saved(notebook):
+        data = {"text/plain": "Not yet. <b>Loops</b>\nmore", MIME: {"id": ID, "outcome": "not_yet", "mistake": "loop"}}
+        notebook.cells.append(new_code_cell("daglab.check('x')", outputs=[new_output("display_data", data)]))
+
+    for name in names:
+        folder = tmp_path / "class" / unicodedata.normalize("NFD", name)
+        hand_in(folder / "01.ipynb", added=[f"open({str(tmp_path / 'ran')!r}, 'w')"], change=saved)
+    (tmp_path / "class" / "loose.ipynb").touch()
+
+    done = daglab_grade(".", "--quick", cwd=tmp_path / "class")
+
+    assert done.returncode == 0, done.stderr
+    assert "loose.ipynb is in no learner's folder" in done.stdout
+    assert sorted(os.listdir(tmp_path)) == ["class", "class-grades"]
+    with (tmp_path / "class-grades" / "quick-gradebook.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = {row["learner"]: row[ID] for row in csv.DictReader(file)}
+    assert rows == dict.fromkeys(["'" + names[0], *names[1:]], "not_yet")
+    page = BeautifulSoup((tmp_path / "class-grades" / "quick-report.html").read_bytes(), "html.parser")
+    assert {name.text for name in page.select(".heat tbody th")} == set(names)
+    assert page.select("img, b") == []
+    count, _, message, _ = page.select(".list tr")[1].select("td")
+    assert (count.text, message.text) == ("5", "<b>Loops</b>loop")
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["gone"], "gone is not a folder"),
+        (["class/ada"], "has no subfolders"),
+        (["class"], "No subfolder of class holds a lesson of the course. ada: There is no notebook"),
+        (["class", "--out", "class/ada/out"], "among the hand-ins"),
+        (["class", "--lesson", "77"], "There is no lesson '77'"),
+    ],
+)
+def test_bad_arguments_are_refused_with_their_cause(tmp_path, monkeypatch, arguments, message):
+    (tmp_path / "class" / "ada").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(DaglabError, match=message):
+        app(["grade", *arguments])
