@@ -88,7 +88,7 @@ class _InlineSession(AsyncSession):
     """For the async routes: a session on the plain SQLite driver, which never has to wait."""
 
     def __init__(self) -> None:
-        super().__init__(sync_session_class=lambda **_: settings.NonScopedSession())  # type: ignore[arg-type, misc]
+        super().__init__(sync_session_class=lambda **_: settings.NonScopedSession())  # type: ignore[arg-type]
 
     async def __aexit__(self, *outcome: Any) -> None:
         self.sync_session.close()

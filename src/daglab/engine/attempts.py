@@ -81,6 +81,7 @@ def start_task(attempt: Attempt, ti: TaskInstance) -> None:
             session.get_one(TaskInstance, ti.id).set_state(TaskInstanceState.SUCCESS, session=session)
         attempt.ended = True
         return
+    assert ti.dag_version_id
     message = TaskInstanceMessage(
         id=ti.id,
         task_id=ti.task_id,
@@ -117,7 +118,7 @@ def start_task(attempt: Attempt, ti: TaskInstance) -> None:
     attempt.resume()
 
 
-def start_trigger(attempt: Attempt, ti: TaskInstance) -> None:
+def prepare_trigger(attempt: Attempt, ti: TaskInstance) -> None:
     """Do for one trigger what the triggerer does: run it to its first event, and hand that to Airflow."""
     assert ti.trigger
     trigger_id, classpath, arguments = ti.trigger.id, ti.trigger.classpath, ti.trigger.kwargs

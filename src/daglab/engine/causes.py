@@ -35,7 +35,7 @@ class Tracker:
     def _note(self, key: RunKey, parent: RunKey | None, cause: Cause | None) -> None:
         notes = JOURNAL.setdefault(key, RunNotes(known.STORED[key.dag_id].graph))
         self._dormant.discard(key)
-        lineage = JOURNAL.lineage(parent) if parent in JOURNAL else []
+        lineage = JOURNAL.lineage(parent) if parent and parent in JOURNAL else []
         if key not in lineage:  # a run can reset the run that caused it
             notes.parent, notes.cause = parent, cause
         dag_ids = [each.dag_id for each in lineage]

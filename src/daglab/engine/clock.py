@@ -32,7 +32,7 @@ class Clock:
         self._time += TICK
 
     def advance_to(self, moment: datetime) -> None:
-        self._time = max(self._time, moment)
+        self._time = max(self._time, _EPOCH + datetime.__sub__(moment, _EPOCH))  # never a pendulum type
 
     @contextmanager
     def working(self) -> Iterator[None]:

@@ -9,7 +9,7 @@ from airflow.models.dagrun import DagRun
 from airflow.models.log import Log
 from airflow.models.taskinstance import TaskInstance
 from airflow.models.trigger import Trigger
-from airflow.utils.state import State
+from airflow.utils.state import DagRunState, State
 from sqlalchemy import delete, select
 
 from daglab.engine.database import find_run, transaction
@@ -67,7 +67,7 @@ def abandon(root: RunKey) -> None:
         for key in family:
             run = find_run(session, key)
             if run and run.state in ("running", "queued"):
-                run.set_state("failed")
+                run.set_state(DagRunState.FAILED)
                 for ti in run.get_task_instances(session=session):
                     if ti.state in State.unfinished:
                         ti.state = "failed" if ti.pid else "skipped"

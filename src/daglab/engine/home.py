@@ -38,8 +38,7 @@ def make_home() -> Path:
     # The lock lasts as long as the process. It gets its name once held, so that no sweep finds it free.
     fcntl.flock(os.open(home / "claim", os.O_CREAT | os.O_WRONLY), fcntl.LOCK_EX)
     (home / "claim").rename(home / "in-use")
-    owner = os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(home, ignore_errors=True))
+    atexit.register(_remove, home, os.getpid())
     (home / "dags").mkdir()
     (home / "airflow.cfg").touch()  # or Airflow spends time writing out its defaults
     return home
@@ -50,6 +49,10 @@ def enter(home: Path) -> None:
     private = environment(home) | {
         "AIRFLOW__LOGGING__LOGGING_LEVEL": "CRITICAL",
         "AIRFLOW__LOGGING__NAMESPACE_LEVELS": "task=INFO airflow.task=INFO airflow.providers=INFO __main__=INFO",
+        "AIRFLOW__CORE__NUM_DAG_RUNS_TO_RETAIN_RENDERED_FIELDS": "0",  # no pruning after each task
+        # Defaults, but read in every request, and found soonest in the environment.
+        "AIRFLOW__CORE__MULTI_TEAM": "False",
+        "AIRFLOW__METRICS__DAG_TAGS_IN_METRICS": "False",
         "AIRFLOW__CORE__FERNET_KEY": base64.urlsafe_b64encode(os.urandom(32)).decode(),
     }
     for name in os.environ.keys() - private.keys():
@@ -57,6 +60,11 @@ def enter(home: Path) -> None:
     os.environ.update(private)
     # Airflow imports this from anywhere on sys.path, and it can name another database.
     sys.modules["airflow_local_settings"] = None  # type: ignore[assignment]
+
+
+def _remove(home: Path, owner: int) -> None:
+    if os.getpid() == owner:  # and not a fork of it
+        shutil.rmtree(home, ignore_errors=True)
 
 
 def _remove_orphans() -> None:

@@ -64,10 +64,11 @@ def answer(
 
     def respond() -> None:
         payload = UpdateHITLDetailPayload(chosen_options=list(options), params_input=params or {})
-        place = {"region_id": ti.region_id, "region_index": ti.region_index} if ti.region_index >= 0 else {}
+        learner: Any = _Learner()
+        place: Any = {"region_id": ti.region_id, "region_index": ti.region_index} if ti.region_index >= 0 else {}
         try:
             with transaction() as session:
-                update_hitl_detail(ti.dag_id, ti.run_id, task_id, payload, _Learner(), session, DAG_BAG, **place)
+                update_hitl_detail(ti.dag_id, ti.run_id, task_id, payload, learner, session, DAG_BAG, **place)
         except HTTPException as refusal:
             raise DaglabError(f"Airflow refused the answer: {refusal.detail}") from None
 
@@ -91,7 +92,7 @@ def unpause(dag: DAG | str) -> DagRun | None:
 
 
 def reset(forget_dags: bool = False) -> None:
-    """Start afresh: no runs, asset events, Variables, Connections or pools, and no DAG paused unless it asks."""
+    """Start afresh: no runs, asset events, Variables, Connections or pools, and nothing paused by hand."""
     if forget_dags:
         known.DAGS.clear()
         known.BROKEN.clear()

@@ -20,6 +20,7 @@ from airflow.models.dagrun import DagRun
 from airflow.sdk import DAG
 from airflow.sdk.execution_time.supervisor import set_supervisor_comms
 from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
 
 from daglab.engine import capture, history, interrupts, known, records, supervising
 from daglab.engine.causes import EndlessRuns
@@ -162,6 +163,12 @@ def _engine(start: datetime) -> Iterator[None]:
     try:
         with interrupts.handled(), CLOCK.running_from(start), capture.capturing(), set_supervisor_comms(None):
             yield
+    except OperationalError as error:
+        if "disk" not in str(error.orig):
+            raise
+        raise DaglabError(
+            f"Airflow cannot write its database: {error.orig}. Free some space, or set TMPDIR to a disk that has some."
+        ) from None
     finally:
         asyncio._set_running_loop(kernel_loop)
         if kernel_loop:

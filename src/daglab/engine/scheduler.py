@@ -13,7 +13,7 @@ from sqlalchemy import select, text
 
 from daglab.engine import alarms, causes, interrupts, known, stalls, supervising, waiting
 from daglab.engine.api import Transport
-from daglab.engine.attempts import Attempt, start_task, start_trigger
+from daglab.engine.attempts import Attempt, prepare_trigger, start_task
 from daglab.engine.clock import CLOCK
 from daglab.engine.database import transaction
 from daglab.engine.journal import JOURNAL, RunKey, TryNotes
@@ -41,9 +41,11 @@ class Drive:
         self.ended = -1
 
     def run(self) -> None:
+        steps().verified = set()
         self._count()
         while True:
             self._start_tasks()
+            self._start_triggers()
             if not self._schedule() and not self._wait():
                 break
         stalls.explain_all(self._attempts(), JOURNAL.family(self.root))
@@ -100,14 +102,22 @@ class Drive:
                 start_task(attempt, ti)
                 self._after_work(attempt)
             self._count()
-        if self.census["task", "deferred"]:
-            with transaction() as session:
-                deferred = session.scalars(select(TaskInstance).where(TaskInstance.state == "deferred"))
-                for ti in sorted(deferred, key=_place_in_line):
-                    if not (attempt := _attempt_for(ti)).worker:
-                        start_trigger(attempt, ti)
-                        assert attempt.worker
-                        attempt.worker.wake = CLOCK.now()
+
+    def _start_triggers(self) -> None:
+        if not self.census["task", "deferred"]:
+            return
+        with transaction() as session:
+            deferred = session.scalars(select(TaskInstance).where(TaskInstance.state == "deferred"))
+            new = [
+                (attempt, ti) for ti in sorted(deferred, key=_place_in_line) if not (attempt := _attempt_for(ti)).worker
+            ]
+            for attempt, ti in new:
+                prepare_trigger(attempt, ti)
+        for attempt, _ in new:
+            attempt.resume()
+            self._after_work(attempt)
+        if new and self._count():
+            self._start_tasks()
 
     def _after_work(self, attempt: Attempt) -> None:
         self.causes.note_triggered_runs(attempt)

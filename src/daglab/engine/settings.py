@@ -79,7 +79,7 @@ def current() -> dict[str, dict[str, Any]]:
                 each.conn_id: {name: value for name in _CONNECTION_FIELDS if (value := getattr(each, name)) is not None}
                 for each in session.scalars(select(Connection))
             },
-            "pools": {each.pool: each.slots for each in session.scalars(select(Pool))},
+            "pools": {str(each.pool): each.slots for each in session.scalars(select(Pool))},
         }
 
 

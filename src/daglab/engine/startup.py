@@ -52,12 +52,24 @@ def _load_airflow() -> None:
     # Importing makes a million objects that never die; collecting among them is a third of start-up.
     gc.disable()
     try:
-        from daglab.engine import api, capture, database, known, limits, observing, running, supervising, workers
+        from daglab.engine import (
+            api,
+            capture,
+            database,
+            known,
+            limits,
+            observing,
+            running,
+            shortcuts,
+            supervising,
+            workers,
+        )
 
-        for module in (database, capture, workers, api, supervising, observing, limits, known, running):
+        for module in (database, capture, workers, api, supervising, observing, limits, shortcuts, known, running):
             module.install()
     finally:
         gc.freeze()
+        gc.set_threshold(20_000, 10, 10)  # and collecting at the default 700 is a tenth of a run
         gc.enable()
         # Airflow takes these over on import, which would put its log format on every later cell.
         logging.root.setLevel(level)

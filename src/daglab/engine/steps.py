@@ -25,8 +25,16 @@ class _Executor:
 
 
 class Steps(SchedulerJobRunner):
+    verified: set[int]  # emptied whenever the engine sets out
+
     def _create_dag_runs(self, dag_models: Any, session: Session) -> None:
         """No run starts from a time schedule."""
+
+    def _verify_integrity_if_dag_changed(self, dag_run: DagRun, session: Session) -> bool:
+        """No DAG changes while the engine runs, so once is enough."""
+        if dag_run.id not in self.verified and super()._verify_integrity_if_dag_changed(dag_run, session):
+            self.verified.add(dag_run.id)
+        return dag_run.id in self.verified
 
     def create_asset_runs(self, session: Session) -> None:
         with prohibit_commit(session) as guard:
@@ -59,5 +67,5 @@ class Steps(SchedulerJobRunner):
 @cache
 def steps() -> Steps:
     runner = Steps(Job(), executors=[_Executor()])  # type: ignore[list-item]
-    runner.scheduler_dag_bag = DAG_BAG
+    runner.scheduler_dag_bag = DAG_BAG  # type: ignore[assignment]
     return runner

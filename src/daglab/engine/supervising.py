@@ -3,7 +3,7 @@
 import selectors
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -50,7 +50,7 @@ class _Client(InProcessTestSupervisor._Client):
 def client() -> _Client:
     """One for all tasks; stock builds a client and a DAG cache for each."""
     shared = _Client(base_url=None, token="", dry_run=True, transport=Transport())
-    shared.base_url = "http://in-process.invalid./"  # type: ignore[assignment]
+    shared.base_url = "http://in-process.invalid./"
     return shared
 
 
@@ -62,6 +62,25 @@ class Supervisor(InProcessTestSupervisor):
 
 class _SocketSupervisor(InProcessTestSupervisor):
     """For a task whose code runs in another Python, which asks its questions over a socket."""
+
+    @contextmanager
+    def _setup_subprocess_socket(self) -> Iterator[None]:
+        # Stock closes the socket under the thread that reads it. Hang up first, and let the thread finish.
+        threads = set(threading.enumerate())
+        with super()._setup_subprocess_socket() as child_socket:
+            readers = set(threading.enumerate()) - threads
+            try:
+                yield
+            finally:
+                child_socket.close()
+                for reader in readers:
+                    reader.join(timeout=5)
+
+    def _on_socket_closed(self, sock: Any) -> None:
+        # Stock's way fails on a socket that is closed already.
+        self._open_sockets.pop(sock, None)
+        with suppress(KeyError, ValueError):
+            self.selector.unregister(sock)
 
     def send_msg(self, *args: Any, **kwargs: Any) -> None:
         # Stock never answers on the socket, so a virtualenv task that reads a Variable would hang.

@@ -1,0 +1,67 @@
+"""`daglab run`, as a process."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+FAMILY = """\
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sdk import DAG, task
+import os
+from helper import FACTOR
+
+print("noise at parse time")
+with DAG("child"):
+    task(lambda dag_run=None: os.system("echo noise") + dag_run.conf["n"] * FACTOR, task_id="work")()
+with DAG("parent") as dag:
+    TriggerDagRunOperator.partial(task_id="start", trigger_dag_id="child").expand(conf=[{"n": 1}, {"n": 2}])
+
+if __name__ == "__main__":
+    raise SystemExit(dag.test())
+"""
+SDK = "from airflow.sdk import DAG, dag, task\n"
+
+
+def daglab_run(*arguments):
+    return subprocess.run([sys.executable, "-m", "daglab", "run", *arguments], capture_output=True, text=True)
+
+
+def test_json_for_a_file_as_windows_saves_it_with_a_sibling_import(tmp_path):
+    path = tmp_path / "мой dag (1).PY"
+    path.write_bytes(FAMILY.replace("\n", "\r\n").encode("utf-8-sig"))
+    (tmp_path / "helper.py").write_text("FACTOR = 10")
+    result = daglab_run(path, "--dag", "parent", "--conf", '{"k": 1}', "--json", "--picture", tmp_path / "run.svg")
+    parent, *children = json.loads(result.stdout)["runs"]
+    assert (result.returncode, parent["state"], parent["conf"]) == (0, "success", {"k": 1})
+    assert [(each["map_index"], each["try_number"]) for each in parent["tasks"]] == [(0, 1), (1, 1)]
+    assert [child["tasks"][0]["return_value"] for child in children] == [10, 20]
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["helper.py", "run.svg", path.name]
+
+
+def test_a_failed_run_exits_1_with_cause_and_reasons(tmp_path):
+    path = tmp_path / "bad.py"
+    path.write_text(SDK + "with DAG('bad'):\n  task(lambda: 1 / 0, task_id='a')() >> task(lambda: 1, task_id='b')()\n")
+    result = daglab_run(path)
+    assert result.returncode == 1 and "line 3" in result.stderr and "all_success" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (None, [], "No such file"),
+        ("x = (\n", [], "line 1: SyntaxError"),
+        ("", ["--conf", "{day: 1}"], "not valid JSON"),
+        ("", ["--conf", "[1]"], "JSON object"),
+        (SDK + "@dag\ndef never_called(): pass\n", [], "only when it is called"),
+        (SDK + "DAG('a'), DAG('b')\n", [], "a, b. Choose one with --dag"),
+        (SDK + "DAG('a', schedule_interval=None)\n", [], "in Airflow 3, use schedule="),
+    ],
+)
+def test_what_cannot_run_gets_one_line_and_exit_2(tmp_path, source, options, message):
+    if source is not None:
+        (tmp_path / "dag.py").write_text(source)
+    result = daglab_run(tmp_path / "dag.py", "--json", *options)
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
+    assert message in result.stderr
