@@ -14,9 +14,9 @@ from PIL import Image
 
 import daglab
 from daglab import DaglabError
-from daglab.record import Graph, Task
+from daglab.record import Graph, Group, Task
 from daglab.views import display, layout, picture, steps, timing
-from daglab.views.svg import Drawing
+from daglab.views.svg import Drawing, wrap
 
 
 def svgs(html):
@@ -61,7 +61,23 @@ def test_a_mapped_task_opens_into_its_instances(runs):
 def test_lanes_labels_rules_choices_and_caused_runs_are_drawn(runs):
     assert {"lane 1 · name='market'", "KeyError: 'price'"} <= set(drawn(runs["lanes"]))
     assert {"quiet day", "chose fast_path", "none_failed_min_one_success", "skipped"} <= set(drawn(runs["branching"]))
-    assert {"website", "upload", "operator_triggered · conf {'shop': 'market'}"} <= set(drawn(runs["waiting"]))
+    assert {"website", "upload", "operator_triggered", "conf {'shop': 'market'}"} <= set(drawn(runs["waiting"]))
+
+
+def test_unconnected_tasks_read_downwards_as_written():
+    svg = svgs(picture.html(Graph("three", tuple(Task(name, "@task") for name in "abc"))))[0]
+    heights = {name: int(y) for y, name in re.findall(r"translate\(\d+ (\d+)\)'><rect.*?'name'>(\w)<", svg)}
+    assert sorted(heights, key=heights.get) == ["a", "b", "c"]
+
+
+def test_a_mapped_group_inside_another(runs):
+    run = runs["lanes"]
+    groups = (Group("all", None, "mapped"), replace(run.graph.groups[0], parent_id="all"))
+    assert "shop [3]" in drawn(replace(run, graph=replace(run.graph, groups=groups)))
+
+
+def test_long_paths_break_at_a_slash():
+    assert wrap("'data/sales/2026-03-02/abbey.csv'", "code", 200, 2) == ["'data/sales/2026-03-02/", "abbey.csv'"]
 
 
 def test_pictures_are_small(runs):

@@ -127,12 +127,12 @@ def _cells(task: Task, instance: Instance, arguments: Sequence[str]) -> list[lis
         instance.map_index >= 0
     )
     given = ", ".join(show(instance.inputs[name], 64) if name in instance.inputs else "-" for name in arguments)
-    result = facts.outcome(task, instance, 64) or ("" if instance.state in ("success", "none") else instance.state)
+    result = facts.outcome(task, instance, 68) or ("" if instance.state in ("success", "none") else instance.state)
     if facts.tries(instance):
         result = f"({facts.tries(instance)}) {result}"
     return [
         [" · ".join(index)],
         svg.wrap(one_line(instance.label or ""), "code", 140),
         svg.wrap(given, "code", 200, 2),
-        svg.wrap(result, "code", _TEXT_WIDTH, 2),
+        svg.wrap(result, "code", 240, 2),
     ]

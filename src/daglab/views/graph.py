@@ -18,7 +18,7 @@ from daglab.views.values import listing, one_line
 
 NOT_RUN, NOT_CREATED = "not run", "not created"  # the states of a DAG at parse time, and of a run still to be caused
 MOST_LANES, MOST_RUNS = 6, 4
-PAGE_WIDTH = 1040  # a little over a notebook's width: a wider graph is drawn downwards
+PAGE_WIDTH = 1100  # a little over a notebook's width: a wider graph is drawn downwards
 _PAD = 18
 Instances = Mapping[str, Sequence[Instance]]
 
@@ -43,22 +43,24 @@ def draw(moments: Sequence[Run], page_width: float = PAGE_WIDTH) -> list[Drawing
 def _panels(moments: Sequence[Run], direction: Direction, of_children: Direction, depth: int) -> list[Drawing]:
     final, graph = moments[-1], moments[-1].graph
     states = [facts.by_task(moment) for moment in moments]
-    lanes = {group: _lanes(graph, group, states) for group in graph.groups if group.kind == "mapped"}
+    mapped = dict.fromkeys(facts.group_of(graph, task, "mapped") for task in graph.tasks)
+    lanes = {group: _lanes(graph, group, states) for group in mapped if group}
     children = list(_children(moments, of_children, depth))
+    child_width = max((each.width for _, panels in children for each in panels if each), default=0)
     scenes = []
     for number, instances in enumerate(states):
         scene = _scene(graph, instances, {group: drawings[number] for group, drawings in lanes.items()})
         boxes, links = dict(scene.boxes), list(scene.links)
         for position, (child, drawings) in enumerate(children):
             if drawing := drawings[number]:
-                boxes[f"run {position}"] = Box(drawing)
+                boxes[f"run {position}"] = Box(_framed(drawing, child_width))
                 if child.cause:
                     task = graph.task(child.cause.task_id)
                     links.append(Link(_key(graph, task), f"run {position}", "causes", tail_part=task.task_id))
         scenes.append(Scene(boxes, links, scene.frames))
     bodies = layout.arrange(scenes, direction)
 
-    notes = svg.wrap(" · ".join(_notes(final, depth)), "dim", max(bodies[0].width, 300), 4)
+    notes = [line for note in _notes(final, depth) for line in svg.wrap(note, "dim", max(bodies[0].width, 300), 5)]
     title = svg.fit(final.dag_id, "title", 420)
     status_at = _PAD + 22 + svg.width_of(title, "title") + 10
     statuses = [_status(moment) for moment in moments]
@@ -83,10 +85,13 @@ def _notes(run: Run, depth: int) -> Iterator[str]:
     if run.state == NOT_RUN:
         yield from [f"scheduled on {one_line(listing(run.graph.assets))}"] if run.graph.assets else []
         return
+    details = facts.run_details(run, 100)
+    conf = [details.pop()] if run.conf else []
+    if facts.events(run):
+        details.append(f"on {facts.events(run)}")
     if depth and run.cause and run.cause.map_index >= 0:
-        yield f"from index {run.cause.map_index}"
-    yield from facts.run_details(run, 100)
-    yield from [f"on {facts.events(run)}"] if facts.events(run) else []
+        details.append(f"from index {run.cause.map_index}")
+    yield from [" · ".join(details), *conf]
     yield from [one_line(run.problem)] if run.problem else []
     if run.caused and depth >= facts.MOST_DEPTH:
         yield facts.descendants(run)
@@ -103,12 +108,12 @@ def _children(moments: Sequence[Run], direction: Direction, depth: int) -> Itera
             panels = [_notice(f"… {len(positions):,} more runs: {tally}") for tally in tallies]
         else:
             panels = _panels(stages, direction, direction, depth + 1)
-        edge = f"class='paper' stroke='{theme.BLUE}' stroke-opacity='.7'"
-        framed = [
-            Drawing(each.width, each.height, svg.box(Rect(0, 0, each.width, each.height), edge, 12) + each.shapes)
-            for each in panels
-        ]
-        yield stages[-1], [None if stage.state == NOT_CREATED else p for stage, p in zip(stages, framed, strict=True)]
+        yield stages[-1], [None if stage.state == NOT_CREATED else p for stage, p in zip(stages, panels, strict=True)]
+
+
+def _framed(panel: Drawing, width: float) -> Drawing:
+    frame = svg.box(Rect(0, 0, width, panel.height), f"class='paper' stroke='{theme.BLUE}' stroke-opacity='.8'", 12)
+    return Drawing(width, panel.height, frame + panel.shapes)
 
 
 def _notice(words: str) -> Drawing:
@@ -121,7 +126,11 @@ def _key(graph: Graph, task: Task) -> str:
     return f"group {group.group_id}" if group else task.task_id
 
 
-def _frame_key(group_id: str | None) -> str | None:
+def _frame_key(graph: Graph, group_id: str | None) -> str | None:
+    """The innermost frame around a group's contents. A mapped group, and any group inside one, has none."""
+    around = facts.groups_around(graph, group_id)
+    if any(group.kind == "mapped" for group in around):
+        return _frame_key(graph, around[0].parent_id)
     return group_id and f"frame {group_id}"
 
 
@@ -135,20 +144,28 @@ def _scene(graph: Graph, instances: Instances, lanes: Mapping[Group, Drawing]) -
     for task in graph.tasks:
         key = keys[task.task_id] = _key(graph, task)
         if group := facts.group_of(graph, task, "mapped"):
-            boxes[key] = Box(lanes[group], _frame_key(group.parent_id))
+            boxes[key] = Box(lanes[group], _frame_key(graph, group.parent_id))
         else:
-            boxes[key] = _card_box(task, instances[task.task_id], _frame_key(task.group_id))
+            boxes[key] = _card_box(task, instances[task.task_id], _frame_key(graph, task.group_id))
     links = [
         _link(graph, edge, instances, keys[edge.upstream], keys[edge.downstream])
         for edge in graph.edges
-        if keys[edge.upstream] != keys[edge.downstream]
+        if keys[edge.upstream] != keys[edge.downstream] and not _only_feeds_a_lane(graph, edge)
     ]
     frames = {}
     for group in graph.groups:
         if all(each.kind != "mapped" for each in facts.groups_around(graph, group.group_id)):
             note = "loop" if group.kind == "loop" else "group"
-            frames[f"frame {group.group_id}"] = Frame(_group_name(group), note, _frame_key(group.parent_id))
+            frames[f"frame {group.group_id}"] = Frame(_group_name(group), note, _frame_key(graph, group.parent_id))
     return Scene(boxes, links, frames)
+
+
+def _only_feeds_a_lane(graph: Graph, edge: Edge) -> bool:
+    """A mapped group's source is upstream of each task that uses its item. One arrow into each lane says enough."""
+    group = facts.group_of(graph, graph.task(edge.downstream), "mapped")
+    if not group or edge.upstream not in group.expands_over:
+        return False
+    return any(facts.group_of(graph, graph.task(above), "mapped") == group for above in graph.upstream(edge.downstream))
 
 
 def _group_name(group: Group) -> str:
@@ -190,7 +207,7 @@ def _lanes(graph: Graph, group: Group, moments: Sequence[Instances]) -> list[Dra
     drawings = []
     for number, lanes in enumerate(split):
         expanded = -1 not in lanes
-        name = f"{_group_name(group)} [{f'{len(lanes):,}' if expanded else ' '}]"
+        name = f"{svg.fit(group.group_id, 'name', 290)} [{f'{len(lanes):,}' if expanded else ' '}]"
         waiting = all(each.state == "none" for found in lanes.get(-1, {}).values() for each in found)
         frame = Frame(name, "mapped group" + ", not expanded yet" * (waiting and not expanded))
         width = max(bodies[cells[0]].width, svg.width_of(name, "name") + svg.width_of(frame.note, "note") + 8, 200) + 28
@@ -214,7 +231,8 @@ def _lanes(graph: Graph, group: Group, moments: Sequence[Instances]) -> list[Dra
 
 def _by_lane(tasks: Mapping[str, Task], instances: Instances) -> dict[int, Instances]:
     """Each lane's instances by task. A task that never expanded shows its one instance in every lane."""
-    indexed = {key: {each.map_index: each for each in instances[key]} for key in tasks}
+    last = max((each.iteration or 0 for key in tasks for each in instances[key]), default=0)  # pass, in a loop
+    indexed = {key: {each.map_index: each for each in instances[key] if (each.iteration or 0) == last} for key in tasks}
     indexes = sorted({index for found in indexed.values() for index in found} - {-1}) or [-1]
     return {
         index: {key: [one] if (one := found.get(index, found.get(-1))) else [] for key, found in indexed.items()}
@@ -229,4 +247,5 @@ def _lane_title(index: int | Gap[int], lanes: Mapping[int, Instances]) -> str:
     instances = [each for found in lanes[index].values() for each in found]
     label = next((one_line(each.label) for each in instances if each.label), "")
     given = next((facts.inputs(each, 60) for each in instances if each.inputs), "")
-    return " · ".join(filter(None, [f"lane {index}", label, given]))
+    in_pass = next((f"pass {each.iteration}" for each in instances if each.iteration), "")
+    return " · ".join(filter(None, [in_pass, f"lane {index}", label, given]))

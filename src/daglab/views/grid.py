@@ -48,7 +48,7 @@ def grid(*runs: Any) -> View:
     wrapped = [[part for line in lines for part in svg.wrap(line, "dim", room, 3)][:5] for lines in headings]
     worded = room >= 100
     widths = [
-        20 + max(40, *(svg.width_of(line, "dim") for line in lines), *(_width(each, worded) for each in cells))
+        20 + max(44, *(svg.width_of(line, "dim") for line in lines), *(_width(each, worded) for each in cells))
         for lines, cells in zip(
             wrapped,
             ([[Instance("", r.state)], *c.values()] for r, c in zip(records, columns, strict=True)),

@@ -81,6 +81,8 @@ def arrange(scenes: Sequence[Scene], direction: Direction) -> list[Drawing]:
         [link for scene in reversed(scenes) for link in scene.links],
         {key: frame for scene in scenes for key, frame in scene.frames.items()},
     )
+    if direction == "LR":
+        sizes = {key: sizes[key] for key in _islands_reversed(list(sizes), whole.links)}
     plan = _plan(whole, sizes, direction)
     if direction == "LR":  # cards in one column get one width
         columns = defaultdict(list)
@@ -92,6 +94,16 @@ def arrange(scenes: Sequence[Scene], direction: Direction) -> list[Drawing]:
             sizes |= {key: (widest, sizes[key][1]) for key in keys}
         plan = _plan(whole, sizes, direction)
     return [_paint(scene, plan, direction) for scene in scenes]
+
+
+def _islands_reversed(keys: Sequence[str], links: Sequence[Link]) -> list[str]:
+    """Graphviz stacks the unconnected parts of a left-to-right graph from the bottom up. People read downwards."""
+    island = {key: number for number, key in enumerate(keys)}
+    for link in links:
+        low, high = sorted((island[link.tail], island[link.head]))
+        if low != high:
+            island = {key: low if number == high else number for key, number in island.items()}
+    return sorted(keys, key=lambda key: -island[key])
 
 
 def _with_label_boxes(scene: Scene) -> Scene:
@@ -137,6 +149,7 @@ def _plan(scene: Scene, sizes: Mapping[str, Point], direction: Direction) -> _Pl
         for tail, head in pairs
     )
     gap = 0.45 if direction == "TB" else 0.52 if labelled else 0.6
+    gap += 0.15 * min(len(scene.frames), 2)  # a frame's margin is taken out of the gap
     source = (
         f"digraph{{rankdir={direction};nodesep=0.25;ranksep={gap};nslimit=20;"
         f'node[shape=box,fixedsize=true,label=""];edge[dir=none];{inside(None)}{arrows}}}'

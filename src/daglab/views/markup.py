@@ -26,7 +26,7 @@ def block(text: str) -> str:
 
 
 def folded(summary: str, body: str) -> str:
-    return f'<details style="margin:4px 0"><summary style="cursor:pointer">{summary}</summary>{body}</details>'
+    return f'<details style="margin:0"><summary style="cursor:pointer">{summary}</summary>{body}</details>'
 
 
 def image(svg: str, alt: str, style: str, attributes: str = "") -> str:

@@ -15,6 +15,7 @@ from daglab.views.svg import Drawing
 from daglab.views.values import cut
 
 MOST_TASKS = 300  # Graphviz takes seconds beyond this, and nobody could read the result
+ROW_WIDTH = 980  # what a notebook has room for on a laptop
 FORMATS = (".svg", ".png", ".html")
 
 
@@ -39,12 +40,15 @@ def alt_text(subject: Run | Graph) -> str:
     return cut(f"Graph of a run of {subject.dag_id}: {subject.state}. {tasks}.", 400)
 
 
-def html(subject: Run | Graph, page_width: float = graph.PAGE_WIDTH) -> str:
+def html(subject: Run | Graph) -> str:
     """The picture, with logs, reasons and the text twin folded beneath it. It can be put inside other HTML."""
     try:
-        drawn = drawing(subject, page_width)
+        return _html(subject, drawing(subject))
     except DaglabError as too_large:
         return f"<div>{markup.escape(str(too_large))}</div>{markup.block(twin(subject))}"
+
+
+def _html(subject: Run | Graph, drawn: Drawing) -> str:
     folds = []
     if isinstance(subject, Run):
         if printed := logs.everything(subject):
@@ -52,7 +56,7 @@ def html(subject: Run | Graph, page_width: float = graph.PAGE_WIDTH) -> str:
             folds.append(markup.folded("Errors, and what tasks printed" if raised else "What tasks printed", printed))
         if reasons := why.reasons(subject):
             items = "".join(f"<li>{markup.prose(each)}</li>" for each in reasons)
-            folds.append(markup.folded("Why not everything succeeded", f"<ul>{items}</ul>"))
+            folds.append(markup.folded("Why some tasks did not succeed", f"<ul>{items}</ul>"))
     folds.append(markup.folded("As text", markup.block(twin(subject))))
     beneath = f'<div style="font-size:12px;margin:4px 0 0 6px">{"".join(folds)}</div>'
     return markup.figure(svg.document(drawn), alt_text(subject), drawn.width) + beneath
@@ -63,8 +67,12 @@ def side_by_side(*runs_or_dags: Any) -> View:
     if not runs_or_dags:
         raise DaglabError("side_by_side needs something to show. Pass it runs or DAGs.")
     subjects = [as_run_or_graph(each) for each in runs_or_dags]
-    share = graph.PAGE_WIDTH / min(len(subjects), 3)
-    panels = "".join(f'<div style="margin:0 12px 8px 0;max-width:100%">{html(each, share)}</div>' for each in subjects)
+    wide, narrow = ([drawing(each, width) for each in subjects] for width in (graph.PAGE_WIDTH, 0))
+    chosen = next((way for way in (wide, narrow) if sum(each.width + 12 for each in way) <= ROW_WIDTH), wide)
+    panels = "".join(
+        f'<div style="margin:0 12px 8px 0;width:{drawn.width:.0f}px;max-width:100%">{_html(subject, drawn)}</div>'
+        for subject, drawn in zip(subjects, chosen, strict=True)
+    )
     return View("\n\n".join(map(twin, subjects)), f'<div style="display:flex;flex-wrap:wrap">{panels}</div>')
 
 

@@ -74,7 +74,7 @@ def _ems(letter: str) -> float:
 
 
 def wrap(words: str, style: str, width: float, most: int = 1) -> list[str]:
-    """Break text into at most so many lines, at spaces where there are any, and cut what is left."""
+    """Break text into at most so many lines, at a space or else a slash, and cut what is left."""
     lines: list[str] = []
     while words and len(lines) < most:
         used, end = 0.0, 0
@@ -82,8 +82,8 @@ def wrap(words: str, style: str, width: float, most: int = 1) -> list[str]:
             end += 1
         if end < len(words) and len(lines) == most - 1:
             return [*lines, words[: max(end - 2, 1)].rstrip() + "…"]
-        if end < len(words) and (space := words.rfind(" ", end // 3, end + 1)) > 0:
-            end = space
+        if end < len(words):
+            end = max(words.rfind(" ", end // 3, end + 1), 0) or words.rfind("/", end // 4, end) + 1 or end
         lines.append(words[:end])
         words = words[end:].lstrip()
     return lines

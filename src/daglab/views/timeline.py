@@ -31,6 +31,8 @@ def timeline(run: Any) -> View:
             f"The run of {record.dag_id} has not started, so it has no timeline. Its state: {record.state}."
         )
     text = "\n".join(_twin(record, rows, times[0], times[-1]))
+    if record.end is None:  # room to draw the waits that have not ended
+        times.append(times[-1] + timedelta(milliseconds=1))
     labels = [svg.fit(_label(row), "name", 330) for row in rows]
     left = 44 + max(
         14 * row.depth + svg.width_of(label, "name" if isinstance(row.item, Run) else "code") + 14

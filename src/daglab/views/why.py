@@ -172,7 +172,8 @@ def traced(run: Run, instances: Sequence[Instance]) -> str:
         cause = (", further up, " if passed else "") + traced(run, root.others)
     else:
         cause = _cause(run, first, found)
-    which = f", `{first.name}`" if len(instances) > 1 else ""
+    instances = sorted(instances, key=lambda each: each.state == first.state)  # next to its cause
+    which = f", `{first.name}`" if sum(each.state == first.state for each in instances) > 1 else ""
     if cause.startswith("it raised "):
         return f"{states(instances)}{which} with {cause.removeprefix('it raised ')}"
     return f"{states(instances)}{which} because{'' if cause.startswith(',') else ' '}{cause}"
