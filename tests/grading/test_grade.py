@@ -1,5 +1,6 @@
 """Classes whose right marks are known by the way they were made."""
 
+import csv
 import os
 import random
 
@@ -10,7 +11,7 @@ from daglab.exercises import catalog
 from daglab.exercises.results import MIME
 from daglab.grading.grade import grade
 from daglab.grading.limits import Limits, Stop, run_cells
-from daglab.grading.report import commonest_mistakes
+from daglab.grading.report import commonest_mistakes, write_csv, write_html
 
 FIRST, SECOND, THIRD, *REST = catalog.exercises(catalog.folder_of("01"))
 HOG = "hoard = []\nwhile True: hoard.append(b'x' * 10**7)"
@@ -89,7 +90,7 @@ def test_a_kernel_that_takes_too_much_memory_is_stopped():
 
 
 @pytest.mark.slow
-def test_a_class_of_thirty(tmp_path, hand_in, checksums):
+def test_a_class_of_thirty(tmp_path, tmp_path_factory, hand_in, checksums):
     chance = random.Random(30)
     names = [
         "Zoë Ångström",
@@ -150,6 +151,9 @@ def test_a_class_of_thirty(tmp_path, hand_in, checksums):
 
     book = grade(tmp_path, limits=Limits(seconds=45, megabytes=1000))
 
+    out = tmp_path_factory.mktemp("grades")
+    write_html(book, out / "report.html")
+    write_csv(book, out / "gradebook.csv")
     marks = {each.name: {id: (m.outcome, m.mistake) for id, m in each.marks.items()} for each in book.learners}
     assert marks == expected
     notes = {names.index(each.name): " ".join(each.notes) for each in book.learners if each.notes}
@@ -158,3 +162,6 @@ def test_a_class_of_thirty(tmp_path, hand_in, checksums):
     for number, words in enumerate(told, 6):
         assert words in notes[number]
     assert checksums(tmp_path) == before
+    with (out / "gradebook.csv").open(encoding="utf-8-sig", newline="") as file:
+        points = {row["learner"].removeprefix("'"): int(row["right"]) for row in csv.DictReader(file)}
+    assert points == {name: list(marks.values()).count(("right", None)) for name, marks in expected.items()}

@@ -12,7 +12,7 @@ import psutil
 
 
 def allow_under_papermill(shell: Any) -> None:
-    if not hasattr(shell, "kernel") or "_showtraceback" in vars(shell) or not _started_by_papermill():
+    if not hasattr(shell, "kernel") or not _started_by_papermill():
         return
     as_error = shell._showtraceback
 
