@@ -7,11 +7,13 @@ from typing import Any
 _HOMES = {
     "daglab.errors": ["DaglabError"],
     "daglab.exercises.learner": ["check", "choose", "contents", "hint", "solution"],
+    "daglab.real.scheduler": ["on_scheduler"],
     "daglab.extension": ["load_ipython_extension"],
     "daglab.engine.startup": ["activate"],
     "daglab.engine.records": ["record_of"],
     "daglab.engine.operating": ["answer", "clear", "pause", "reset", "unpause"],
     "daglab.engine.settings": ["set_connection", "set_pool", "set_variable", "sql"],
+    "daglab.rules": ["rule_table", "try_rule"],
     "daglab.views.grid": ["grid"],
     "daglab.views.logs": ["logs"],
     "daglab.views.picture": ["side_by_side"],

@@ -1,0 +1,70 @@
+"""What daglab says to the processes of a real Airflow, and what they answer. Plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Settings:
+    variables: dict[str, Any] = field(default_factory=dict)
+    connections: dict[str, Any] = field(default_factory=dict)
+    pools: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Run a notebook's preparations in `folder`, then load each program as a DAG file. Answered by a Finding."""
+
+    folder: Path
+    preparations: list[str]
+    programs: list[str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    settings: Settings
+    failed_preparations: dict[int, str]
+    outcomes: list[list[str] | str]  # for each program, its dag_ids or why it does not load
+
+
+@dataclass(frozen=True)
+class Serve:
+    """Start all four services. Answered when they are up."""
+
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Answered, with an error, only if a service stops."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One run to trigger. Steps in the same lane go one after the other, and lanes go side by side."""
+
+    dag_id: str
+    conf: dict[str, Any] | None = None
+    logical_date: datetime | None = None
+    settings: Settings = field(default_factory=Settings)
+    paused: frozenset[str] = frozenset()
+    keep_history: bool = False
+    lane: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Empty the database, load the DAG files and take the steps. Answered by a Run for each step."""
+
+    files: dict[str, str]
+    steps: list[Step]
+    cwd: Path
+    slots: int
+    timeout: float
+    environment: dict[str, str] = field(default_factory=dict)
+    import_path: list[str] = field(default_factory=list)
+    shorten_waits: bool = False

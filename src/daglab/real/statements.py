@@ -1,0 +1,132 @@
+"""A notebook as a list of top-level statements, each with the names that it needs and sets."""
+
+from __future__ import annotations
+
+import ast
+import re
+import symtable
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+from daglab.course.notebooks import read_notebook, tags
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+MUTATORS = {"add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "reverse", "setdefault"}
+MUTATORS |= {"sort", "update"}
+WRAPPING_MAGIC = re.compile(r"\A\s*%%(?:time|capture|prun)\b.*|^([ \t]*)%time[ \t]+", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Cell:
+    number: int  # among all the notebook's cells, from 1
+    source: str
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Statement:
+    cell: Cell
+    node: ast.stmt
+    text: str  # as written, with the comments above it
+    sets: frozenset[str]
+    needs_now: frozenset[str]
+    needs_later: frozenset[str]  # the globals of the functions that it defines
+
+
+def read_cells(path: Path) -> list[Cell]:
+    return [
+        Cell(number, cell.source, tuple(tags(cell)))
+        for number, cell in enumerate(read_notebook(path).cells, 1)
+        if cell.cell_type == "code"
+    ]
+
+
+def statements_of(cell: Cell) -> list[Statement]:
+    """Raises SyntaxError. Magics become the `get_ipython()` calls that they stand for."""
+    source = WRAPPING_MAGIC.sub(lambda match: match[1] or "", cell.source)
+    source = TransformerManager().transform_cell(source)
+    lines, body = source.split("\n"), ast.parse(source).body
+    found, done = [], 0
+    for node in body:
+        shares_a_line = any(
+            other is not node and (other.lineno == node.end_lineno or other.end_lineno == node.lineno) for other in body
+        )
+        end = node.end_lineno or node.lineno
+        text = ast.unparse(node) if shares_a_line else "\n".join(lines[done:end])
+        found.append(statement(cell, node, text))
+        done = end
+    return found
+
+
+def statement(cell: Cell, node: ast.stmt, text: str) -> Statement:
+    sets: set[str] = set()
+    needs: set[str] = set()
+    for each in in_running_order(node):
+        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load) and each.id not in sets:
+            needs.add(each.id)
+        if (changed := _changes(each)) and changed not in sets:
+            needs.add(changed)
+        sets.update(name for name in (_binds(each), changed) if name)
+    if isinstance(node, ast.If | ast.Try):  # it may leave the earlier value in place
+        needs |= sets
+    scopes = symtable.symtable(ast.unparse(node), "<cell>", "exec").get_children()
+    return Statement(cell, node, text, frozenset(sets), frozenset(needs), frozenset(_globals(scopes)))
+
+
+def in_running_order(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that run in the notebook's own scope when a statement runs."""
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+        body = node.body if isinstance(node.body, list) else [node.body]
+        children = [child for child in children if child not in body]
+    elif isinstance(node, COMPREHENSIONS):
+        children = [node.generators[0].iter]
+    elif isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr):
+        children.sort(key=lambda child: child is not node.value)
+    if isinstance(node, ast.AugAssign):
+        yield node
+    for child in children:
+        yield from in_running_order(child)
+    yield node
+
+
+def base_name(node: ast.AST) -> str | None:
+    """The `a` of `a.b[0].c()`."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def _binds(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(id=name, ctx=ast.Store()) | ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+            return name
+        case ast.ClassDef(name=name):
+            return name
+        case ast.alias():
+            return node.asname or node.name.partition(".")[0]
+    return None
+
+
+def _changes(node: ast.AST) -> str | None:
+    """The name of a value that is altered in place, so that its earlier statements still count."""
+    match node:
+        case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
+            return base_name(node)
+        case ast.AugAssign():
+            return base_name(node.target)
+        case ast.Expr(value=ast.Call(func=ast.Attribute(attr=method))) if method in MUTATORS:
+            return base_name(node.value)
+        case ast.alias(asname=None) if "." in node.name:
+            return node.name.partition(".")[0]
+    return None
+
+
+def _globals(scopes: list[symtable.SymbolTable]) -> Iterator[str]:
+    for scope in scopes:
+        yield from (symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global())
+        yield from _globals(scope.get_children())
