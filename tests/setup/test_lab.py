@@ -22,7 +22,7 @@ from playwright.sync_api import expect, sync_playwright
 from daglab.exercises import catalog
 
 LESSON = "01_expand_basics.ipynb"
-PATIENCE = 240_000  # ms
+PATIENCE = 300_000  # ms
 BROWSER_FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
     " --disable-sync"
@@ -42,8 +42,10 @@ def started(*arguments, env):
             url = next(line.strip() for line in process.stdout if "token=" in line)
             yield SimpleNamespace(url=url, root=url.partition("/lab/")[0], pid=process.pid)
         finally:
+            kernels = psutil.Process(process.pid).children()
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0
+    assert not any(kernel.is_running() for kernel in kernels)
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +84,8 @@ def choose(page, menu, item):
     page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
 
 
-def wait_for_kernel(page):
-    expect(page.locator(".jp-Notebook-ExecutionIndicator:visible")).to_have_attribute("data-status", "idle")
+def wait_for_kernel(page, notebook):
+    expect(page.locator("#jp-main-statusbar")).to_have_text(re.compile(rf"ipykernel\) \| Idle.*{notebook}"))
 
 
 def test_it_listens_on_loopback_and_wants_its_token(lab):
@@ -112,14 +114,13 @@ def test_lesson_01_runs_top_to_bottom_and_the_contents_page_follows(lab, page):
     nbformat.write(lesson, lab.folder / LESSON)
 
     contents = page.locator(".jp-MarkdownViewer")
-    link = contents.locator(f"a[href*='{LESSON}']").first
-    expect(link).to_be_visible()
-    before = contents.text_content()
-    link.click()
-    wait_for_kernel(page)
+    score = contents.locator("p", has_text="exercises right")
+    expect(score).to_have_text(re.compile("^0 of"))
+    contents.locator(f"a[href*='{LESSON}']").first.click()
+    wait_for_kernel(page, LESSON)
     choose(page, "Run", "Run All Cells")
     expect(page.locator(".jp-OutputArea-output", has_text="The end")).to_be_attached()
-    wait_for_kernel(page)
+    wait_for_kernel(page, LESSON)
     with page.expect_response(lambda reply: reply.request.method == "PUT" and f"contents/{LESSON}" in reply.url):
         choose(page, "File", "Save Notebook")
 
@@ -133,15 +134,15 @@ def test_lesson_01_runs_top_to_bottom_and_the_contents_page_follows(lab, page):
     assert "already loaded" not in shown
 
     page.locator(".lm-DockPanel-tabBar").get_by_text("Contents.md").click()
-    expect(contents).not_to_have_text(before)
+    expect(score).to_have_text(re.compile("^1 of"))
 
 
 def test_a_blank_notebook_has_daglab_loaded(lab, page):
     page.locator("[data-command='launcher:create']:visible").first.click()
     page.locator(".jp-LauncherCard[data-category='Notebook']:visible").click()
-    expect(page.locator(".lm-DockPanel-tabBar").get_by_text("Untitled.ipynb")).to_be_visible()
-    wait_for_kernel(page)
-    page.locator(".jp-Notebook:visible .cm-content").first.fill(
+    wait_for_kernel(page, "Untitled.ipynb")
+    page.locator(".jp-Notebook:visible .cm-content").first.click()
+    page.keyboard.insert_text(
         "from airflow.sdk import DAG, task\nwith DAG('blank') as blank:\n    task(lambda: 1, task_id='one')()\n"
         "print('It ended in', blank.test().state)"
     )

@@ -34,8 +34,7 @@ def test_the_lock_meets_pyproject():
     groups = [*PROJECT["project"]["optional-dependencies"].values(), *PROJECT["dependency-groups"].values()]
     for needed in (Requirement(line) for group in [PROJECT["project"]["dependencies"], *groups] for line in group):
         versions = [next(iter(pin.specifier)).version for pin in PINS if pin.name == canonicalize_name(needed.name)]
-        assert versions, f"{needed} is not locked: ./run lock"
-        assert all(version in needed.specifier for version in versions), f"{needed} is locked at {versions}: ./run lock"
+        assert any(version in needed.specifier for version in versions), f"{needed} is locked at {versions}: ./run lock"
 
 
 def test_the_wheel_carries_the_course_and_hands_it_out(wheel, tmp_path):

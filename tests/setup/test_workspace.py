@@ -112,7 +112,7 @@ def test_a_contents_page_of_the_learners_own_stays(work, monkeypatch):
     for progress_made in ("none", "some"):
         monkeypatch.setattr(progress, "contents", lambda folder, text=progress_made: text)
         assert workspace.refresh_contents(work)
-        assert (work / workspace.CONTENTS).read_text() == progress_made
+        assert (work / workspace.CONTENTS).read_text().endswith(progress_made)
     (work / workspace.CONTENTS).write_text("my notes")
     monkeypatch.setattr(progress, "contents", lambda folder: "all")
     assert not workspace.refresh_contents(work)

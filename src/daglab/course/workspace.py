@@ -17,6 +17,11 @@ from daglab.course import locations
 from daglab.errors import DaglabError
 
 CONTENTS = "Contents.md"
+CONTENTS_HEADING = """# Airflow: mapping, branching and triggering
+
+Open a lesson and run its cells in order with Shift+Enter. This page keeps your score.
+
+"""
 RECORD = Path(".daglab", "handed-out.json")
 
 
@@ -54,7 +59,7 @@ def refresh_contents(folder: Path) -> bool:
     from daglab.exercises.progress import contents
 
     with _explaining_failure(folder), _record(folder) as record:
-        return _offer(folder, CONTENTS, contents(folder).encode(), record) != "behind"
+        return _offer(folder, CONTENTS, (CONTENTS_HEADING + contents(folder)).encode(), record) != "behind"
 
 
 def fresh_copy(folder: Path, lesson: str) -> Path:

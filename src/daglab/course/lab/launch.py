@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import signal
 import socket
 import sys
 from collections.abc import Iterator
@@ -28,8 +29,8 @@ def serve(folder: Path, *, ip: str, port: int | None, browser: bool) -> None:
         f"--ServerApp.ip={ip}",
         f"--ServerApp.open_browser={browser}",
         f"--IdentityProvider.token={token}",
-        "--ServerApp.answer_yes=True",
-        "--ServerApp.log_level=WARN",
+        "--ServerApp.log_level=ERROR",
+        "--LabApp.log_level=ERROR",
     ]
     if port is not None:
         options += [f"--ServerApp.port={port}", "--ServerApp.port_retries=0"]
@@ -42,6 +43,8 @@ def serve(folder: Path, *, ip: str, port: int | None, browser: bool) -> None:
         # Announced from the server's own loop, so that the address answers as soon as it is shown.
         banner = f"The course is open at\n\n    {address}\n\nKeep this window open. Ctrl-C stops it."
         server.io_loop.add_callback(print, banner, flush=True)
+        # One Ctrl-C shuts down in good order, kernels included, as SIGTERM does.
+        signal.signal(signal.SIGINT, signal.getsignal(signal.SIGTERM))
         server.start()
 
 
@@ -65,9 +68,11 @@ def _options(folder: Path) -> list[str]:
         "--ServerApp.allow_root=True",
         f"--ServerApp.contents_manager_class={__package__}.managers.Files",
         f"--ServerApp.kernel_spec_manager_class={__package__}.managers.Kernels",
+        # Otherwise any account on the machine, a classmate's for one, can listen to a kernel's output.
+        "--MappingKernelManager.transport_encryption=auto",
         # jupytext would open the contents page as a notebook; the search for language servers delays the start.
         "--ServerApp.jpserver_extensions=jupyterlab_jupytext=False",
-        "--ServerApp.jpserver_extensions=jupyter_lsp=False",
+        "--LanguageServerManager.autodetect=False",
         f"--LabApp.app_settings_dir={HERE / 'settings'}",
         f"--LabApp.extra_labextensions_path={HERE / 'extensions'}",
         # Nothing may go out to the network.

@@ -37,5 +37,5 @@ class Files(AsyncLargeFileManager):
             try:
                 workspace.refresh_contents(Path(self.root_dir))
             except DaglabError as error:
-                self.log.warning("The contents page may be out of date. %s", error)
+                self.log.error("The contents page may be out of date. %s", error)
         return await super().get(path, content, *args, **kwargs)
