@@ -60,8 +60,8 @@ def grid(*runs: Any) -> View:
     with chart(left + sum(widths) + 8, bottom + 8 + 24 * (not worded)) as canvas:
         heights = [top + _ROW * (number + 1.5) + 6 for number in range(len(tasks))]
         canvas.text(18, top + _ROW / 2 + 2, title, "name")
-        for y in (top, top + _ROW + 4):
-            canvas.line([1, canvas.width - 1], [y, y])
+        for level in (top, top + _ROW + 4):
+            canvas.line([1, canvas.width - 1], [level, level])
         for number, (name, y) in enumerate(zip(names, heights, strict=True)):
             canvas.text(28, y, name, "code")
             if number % 2:

@@ -56,7 +56,7 @@ class Drawing:
     parts: Mapping[str, Sequence[Rect]] = field(default_factory=dict)
 
     def at(self, x: float, y: float) -> str:
-        return f"<g transform='translate({x:.0f} {y:.0f})'>{self.shapes}</g>"
+        return f"<g transform='translate({round(x)} {round(y)})'>{self.shapes}</g>"
 
 
 def width_of(words: str, style: str) -> float:

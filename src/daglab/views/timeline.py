@@ -43,7 +43,7 @@ def timeline(run: Any) -> View:
     with chart(left + _PLOT + 44, bottom + 58) as canvas:
         canvas.text(18, 20, _clock(record, times), "note")
         _axis(canvas, at, bottom, record.real_scheduler)
-        heights = {}
+        heights: dict[tuple[int, str], float] = {}
         for number, (row, label) in enumerate(zip(rows, labels, strict=True)):
             y = _TOP + _ROW * (number + 0.5)
             x = 18 + 14 * row.depth
@@ -74,7 +74,7 @@ def _clock(run: Run, times: Sequence[datetime]) -> str:
         return "Real time, on a real scheduler"
     if any((later - earlier).total_seconds() >= timing.INSTANT for earlier, later in pairwise(times)):
         return "Virtual time: waits are to scale, and work that takes no time is drawn as small steps, in order"
-    return "Nothing waited, so no virtual time passed: this is the order of events"
+    return "No virtual time passed: this is the order of events"
 
 
 def _axis(canvas: Chart, at: Mapping[datetime, float], bottom: float, real: bool) -> None:
@@ -140,7 +140,8 @@ def _legend(canvas: Chart, rows: Sequence[Row], y: float) -> None:
             canvas.line([x, x + 22], [y, y], theme.colour("up_for_retry"), linewidth=2, dashes=(1, 2))
         canvas.text(x + 28, y, entry, "note")
         x += svg.width_of(entry, "note") + 42
-    for state in dict.fromkeys(one.state for each in instances for one in (each, *each.tries[:-1])):
+    earlier = [one.state for each in instances for one in each.tries[:-1]]
+    for state in dict.fromkeys([*(each.state for each in instances), *earlier]):
         if x + svg.width_of(state, "note") + 30 < canvas.width:
             canvas.badge(x + 7, y, state)
             canvas.text(x + 19, y, state, "note")

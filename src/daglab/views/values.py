@@ -31,7 +31,7 @@ def _masks(today: date, folder: Path) -> list[tuple[re.Pattern[str], str]]:
         (r"(?i)\b(pid[:=]? ?)\d+", r"\1<pid>"),
         (r"(run duration of \d+)\.\d+", r"\1"),
         (re.escape(sys.prefix) + "(?=/)", "<python>"),
-        (rf"(?<![\w/]){re.escape(str(folder))}(?=/)|(?<=file://){re.escape(str(folder))}(?=/)", "."),
+        (rf"(?:(?<![\w/])|(?<=file://)){re.escape(str(folder))}(?=/)" if folder.name else "(?!)", "."),
         (
             rf"(?<![\w.])(?:{temp})/(?:(?:tmp|daglab|ipykernel|venv|airflow)[\w-]+|[\w-]*[-_][a-z0-9_]{{8}}(?=/))",
             "<tmp>",
@@ -84,7 +84,7 @@ def _pieces(value: Any, limit: int) -> Iterator[str]:
             yield from _pieces(item, limit)
         yield "}"
     elif type(value) in (list, tuple, set, frozenset) and value:
-        brackets = {list: "[]", tuple: "()"}.get(type(value), "{}")
+        brackets = "[]" if isinstance(value, list) else "()" if isinstance(value, tuple) else "{}"
         yield brackets[0]
         for position, item in enumerate(sorted(value, key=repr) if brackets == "{}" else value):
             yield ", " * bool(position)

@@ -72,7 +72,7 @@ def reasons(run: Run) -> list[str]:
         if isinstance(each, Gap):
             found.append(f"… and {count(len(each.items), 'more run')}.")
             continue
-        lines = []
+        lines: list[str] = []
         for instances in facts.by_task(each).values():
             lines += _sentences(each, [one for one in instances if one.state != "success"])
         if each.state == "queued":
