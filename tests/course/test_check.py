@@ -33,10 +33,9 @@ def daglab_check(folder, *arguments):
 
 
 def test_a_right_notebook_passes_however_it_was_saved(tmp_path):
-    already = "The daglab extension is already loaded. To reload it, use:\n  %reload_ext daglab\n"
     save(
         tmp_path / "équipe" / "売上 [v2].IPYNB",
-        cell("%load_ext daglab", already),
+        cell("%load_ext daglab"),
         cell("print(open('beside.txt').read())", "found\n"),
         cell(
             "display({'text/plain': 'twin', 'text/html': 'new', 'image/svg+xml': '<svg/>'}, raw=True)",
@@ -51,7 +50,7 @@ def test_a_right_notebook_passes_however_it_was_saved(tmp_path):
     )
     (tmp_path / "équipe" / "beside.txt").write_text("found")
     (tmp_path / "conftest.py").write_text("raise SystemExit('the team has tests of its own')")
-    (tmp_path / "masks.cfg").write_text("[pid]\nregex: pid \\d+\nreplace: pid\n")
+    (tmp_path / "masks.cfg").write_text("regex: pid \\d+\r\nreplace: pid\r\n", encoding="utf-8-sig")
     save(tmp_path / ".ipynb_checkpoints" / "old.ipynb", cell("1 / 0"))
     before = set(tmp_path.rglob("*"))
     done = daglab_check(tmp_path, ".", "--sanitize", "masks.cfg")
@@ -83,7 +82,7 @@ def test_each_fault_is_named_in_the_text_and_in_junit(tmp_path):
 
 
 def test_a_cell_that_takes_too_long_fails_even_if_it_catches_the_interrupt(tmp_path):
-    slow = "%load_ext daglab\nimport time\ntry: time.sleep(600)\nexcept KeyboardInterrupt: pass"
+    slow = "import time\ntry: time.sleep(600)\nexcept KeyboardInterrupt: pass"
     result = check_one(save(tmp_path / "slow.ipynb", cell(slow), cell("pass")), timeout=3)
     assert [each.outcome for each in result.cells] == ["failed", "skipped"]
     assert "Timeout of 3 seconds" in result.cells[0].message
@@ -101,6 +100,7 @@ def test_a_damaged_notebook_is_an_error(tmp_path, content):
     "arguments, message",
     [
         (["gone.ipynb"], "There is no file gone.ipynb."),
+        (["--sanitize", "a.ipynb", "01"], "has no line `regex"),
         (["empty"], "There is no notebook in empty."),
         (["--junit", "a.ipynb", "a.ipynb"], "--junit would overwrite the notebook a.ipynb."),
     ],

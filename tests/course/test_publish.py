@@ -129,6 +129,10 @@ def test_site_and_slides_work_in_a_browser_that_is_offline(published):
         page.locator(".exercise summary", has_text="Solution").first.click()
         expect(solution).to_contain_text(".expand(")
         assert page.evaluate("[...document.images].filter((image) => image.naturalWidth).length") > 3
+        step = page.locator("img[alt^='2. ']").first
+        expect(step).to_be_hidden()
+        page.locator("summary", has_text="Step 2").first.click()
+        expect(step).to_be_visible()
 
         page.goto((published / "slides" / "01_expand_basics.html").as_uri())
         expect(page.locator("body > section:visible")).to_contain_text("01 Expand basics")

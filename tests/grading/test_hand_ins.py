@@ -135,3 +135,10 @@ def test_bad_arguments_are_refused_with_their_cause(tmp_path, monkeypatch, argum
     monkeypatch.chdir(tmp_path)
     with pytest.raises(DaglabError, match=message):
         app(["grade", *arguments])
+
+
+def test_own_cells_are_run_up_to_the_last_but_none_that_installs_packages(tmp_path, hand_in, course):
+    hand_in(tmp_path / "a.ipynb", added=["%pip install pandas", "daglab.hint('01.best_shop')", "print('mine')"])
+    found = read_hand_in(tmp_path, course)
+    assert [cell.source for cell in found.sheets[0].to_run] == ["print('mine')"]
+    assert found.notes == ["a.ipynb, cell 1 (%pip install pandas) manages packages, and was not run."]

@@ -13,6 +13,7 @@ from daglab.course.kernels import copy_files, default_jobs
 from daglab.course.lessons import Lesson
 from daglab.course.notebooks import code_cells, output_text, read_notebook, tags, write_notebook
 from daglab.errors import DaglabError
+from daglab.exercises.cells import cover_answers
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ def _build_one(lesson: Lesson, source: NotebookNode, fresh: bool) -> Built:
         notebook = execute(source, lesson.data)
     except DaglabError as error:
         return Built(lesson, error=str(error))
+    cover_answers(notebook)
     if not fresh:
         _keep_varying_outputs(notebook, lesson.built)
     return Built(lesson, changed=write_notebook(notebook, lesson.built))

@@ -62,7 +62,7 @@ def find_notebooks(names: Sequence[str]) -> list[Path]:
         elif path.exists():
             matches = [path]
         else:
-            matches = [each for each in notebooks_in(NOTEBOOKS) if name in (each.stem, each.stem.split("_")[0])]
+            matches = [each for each in notebooks_in(NOTEBOOKS) if name.zfill(2) in (each.stem, each.stem[:2])]
         if not matches:
             raise DaglabError(f"There is no notebook in {name}." if path.is_dir() else f"There is no file {name}.")
         found += matches
@@ -71,6 +71,19 @@ def find_notebooks(names: Sequence[str]) -> list[Path]:
 
 def notebooks_in(folder: Path) -> list[Path]:
     return [path for path in visible_files(folder) if path.suffix.lower() == ".ipynb"]
+
+
+def read_masks(path: Path) -> str:
+    from nbval.plugin import get_sanitize_patterns
+
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        patterns = [re.compile(regex).sub(replacement, "") for regex, replacement in get_sanitize_patterns(text)]
+    except (OSError, UnicodeDecodeError, re.error) as error:
+        raise DaglabError(f"Cannot use the patterns in {path}: {error}.") from None
+    if not patterns:
+        raise DaglabError(f"{path} has no line `regex: ...` followed by a line `replace: ...`.")
+    return text
 
 
 def check(
@@ -92,7 +105,7 @@ def check_one(path: Path, timeout: float = 300, sanitize: Path | None = None) ->
     language = str(notebook.metadata.get("kernelspec", {}).get("language", "python"))
     if language.lower() != "python":
         return Checked(path, error=f"It is written in {language}, and only Python notebooks can be checked.")
-    if not (cells := code_cells(notebook)):
+    if not code_cells(notebook):
         return Checked(path)
     # A lesson runs beside a copy of its data. Any other notebook runs where it is, as it would in Jupyter.
     is_lesson = path.resolve().parent == NOTEBOOKS
@@ -104,9 +117,8 @@ def check_one(path: Path, timeout: float = 300, sanitize: Path | None = None) ->
         command += ["--nbval", f"--nbval-cell-timeout={timeout}", "--nbval-kernel-startup-timeout=300"]
         command += [f"--kernel-folder={scratch / 'work' if is_lesson else path.absolute().parent}"]
         if sanitize:
-            command.append(f"--nbval-sanitize-with={sanitize.absolute()}")
-        if not re.search(r"^%(re)?load_ext daglab\b", cells[0].source, re.MULTILINE):
-            command.append("--preload-daglab")
+            (scratch / "masks.cfg").write_text(read_masks(sanitize))
+            command.append("--nbval-sanitize-with=masks.cfg")
         env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         done = subprocess.run(command, cwd=scratch, env=env, capture_output=True, text=True, errors="replace")

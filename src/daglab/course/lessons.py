@@ -27,6 +27,10 @@ class Lesson:
         return self.folder.name
 
     @property
+    def number(self) -> str:
+        return self.name.partition("_")[0]
+
+    @property
     def data(self) -> Path:
         """The files that all lessons share."""
         return self.folder.parent / "data"
@@ -84,7 +88,7 @@ def find_lessons(names: Sequence[str] = (), root: Path = ROOT) -> list[Lesson]:
     for name in names:
         path = Path(name)
         wanted = (path.parent.name if path.name == "lesson.md" else path.stem).casefold()
-        found = [each for each in lessons if wanted == each.name or wanted.zfill(2) == each.name.split("_")[0]]
+        found = [each for each in lessons if wanted == each.name or wanted.zfill(2) == each.number]
         if not found:
             raise DaglabError(f"There is no lesson {name!r}. The lessons: {', '.join(each.name for each in lessons)}.")
         chosen.update(found)

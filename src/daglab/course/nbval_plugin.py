@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import re
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -18,7 +17,6 @@ from nbval.plugin import IPyNbCell, NbCellError, coalesce_streams
 from daglab.course.kernels import manager_class
 from daglab.course.notebooks import COMPARED_TYPES, cell_name, output_text, without_colour
 
-_ALREADY_LOADED = re.compile(r"The daglab extension is already loaded\. To reload it, use:\n +%reload_ext daglab\n")
 _MOST_LINES = 60
 _results: list[dict[str, Any]] = []
 
@@ -60,12 +58,10 @@ class NotCompared:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--kernel-folder", type=Path)
-    parser.addoption("--preload-daglab", action="store_true")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    options = config.option
-    nbval.kernel.KernelManager = manager_class(KernelManager, Path.cwd(), options.kernel_folder, options.preload_daglab)
+    nbval.kernel.KernelManager = manager_class(KernelManager, Path.cwd(), config.option.kernel_folder, preload=True)
     nbval.plugin.RunningKernel = Kernel
 
 
@@ -74,10 +70,7 @@ def pytest_collection_modifyitems(items: list[IPyNbCell]) -> None:
     items[0].parent.skip_compare = NotCompared(items[0].parent.skip_compare)
     for item in items:
         item.output_timeout = 30  # nbval's 5 s is too short on a busy machine
-        for output in item.cell.outputs:
-            if output.output_type == "stream":
-                output.text = _ALREADY_LOADED.sub("", output.text)
-        item.cell.outputs = coalesce_streams([each for each in item.cell.outputs if each.get("text") != ""])
+        item.cell.outputs = coalesce_streams(item.cell.outputs)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -34,7 +34,7 @@ def parse_notebook(file: IO[bytes], name: str) -> NotebookNode:
         with warnings.catch_warnings(action="ignore"):  # about missing cell ids, which do no harm
             notebook = nbformat.convert(nbformat.reader.reads(json.dumps(content)), 4)
         for cell in notebook.cells:  # touching what is used later makes a malformed cell fail here
-            cell.source = cell.source.replace("\r\n", "\n")
+            cell.source = cell.source.replace("\r\n", "\n").encode(errors="replace").decode()
             if cell.cell_type == "code":
                 cell.setdefault("execution_count", None)
                 output_text(cell.setdefault("outputs", []))

@@ -10,6 +10,7 @@ from daglab.errors import DaglabError
 
 # What a workshop takes first: the start of each of the three subjects, then what builds on them.
 _PRIORITY = ("00", "01", "07", "10", "02", "03", "08", "11", "05", "04", "12", "13", "06", "09")
+_ONE_ON_EACH_SUBJECT = ("01", "07", "10")
 _WELCOME = _CLOSE = 5
 
 
@@ -18,6 +19,7 @@ class Format:
     name: str
     minutes: int
     breaks: tuple[tuple[int, int, str], ...] = ()  # about when, how long, and its name
+    beforehand: tuple[str, ...] = ()  # lessons that learners do on their own first
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Slot:
 
 
 FORMATS = (
-    Format("90 minutes", 90),
+    Format("90 minutes", 90, beforehand=("00",)),
     Format("Half a day", 210, ((65, 10, "Break"), (135, 10, "Break"))),
     Format("A full day", 480, ((95, 15, "Break"), (200, 60, "Lunch"), (360, 15, "Break"))),
 )
@@ -39,26 +41,28 @@ def plan(format: Format, parts: Mapping[Lesson, Sequence[Part]]) -> list[Slot]:
     """The core of as many lessons as fit, then their other parts as far as time allows, in the course's order."""
     free = format.minutes - _WELCOME - _CLOSE - sum(minutes for _, minutes, _ in format.breaks)
     taught: dict[Lesson, list[Part]] = {}
-    for lesson in sorted(parts, key=_priority):
+    for lesson in sorted((each for each in parts if each.number not in format.beforehand), key=_priority):
         core = [part for part in parts[lesson] if part.core]
-        if _minutes(core) > free:
+        if _minutes(core) > free and lesson.number not in _ONE_ON_EACH_SUBJECT:
             break
         taught[lesson] = core
         free -= _minutes(core)
+    while free < 0:  # rather than drop a subject, end the longest lesson early
+        free += max(taught.values(), key=_minutes).pop().minutes
     for lesson, chosen in taught.items():
         for part in parts[lesson]:
             if not part.core and part.minutes <= free:
                 chosen.append(part)
                 free -= part.minutes
 
-    slots, breaks = [Slot("Welcome, and a check that every kernel runs", _WELCOME)], list(format.breaks)
+    slots, breaks = [Slot("Welcome and set-up", _WELCOME)], list(format.breaks)
     for lesson in (each for each in parts if each in taught):
         minutes = _minutes(taught[lesson])
         if breaks and _minutes(slots) + minutes / 2 > breaks[0][0]:  # the gap between lessons that is nearest
             _, length, name = breaks.pop(0)
             slots.append(Slot(name, length))
         slots.append(Slot(lesson.title, minutes, lesson, tuple(p for p in parts[lesson] if p not in taught[lesson])))
-    return [*slots, Slot("Questions, and where to go next", _CLOSE)]
+    return [*slots, Slot("Questions", _CLOSE)]
 
 
 def plans_page(lessons: Sequence[Lesson]) -> str:
@@ -78,7 +82,10 @@ def plans_page(lessons: Sequence[Lesson]) -> str:
         slots = plan(format, parts)
         lines += ["", f"## {format.name}", "", "| Start | Minutes | What | Leave out |", "| --- | --: | --- | --- |"]
         lines += [*_rows(slots), "", f"This fills {_minutes(slots)} of {format.minutes} minutes."]
-        if later := [each.title for each in parts if each not in {slot.lesson for slot in slots}]:
+        untaught = [each for each in parts if each not in {slot.lesson for slot in slots}]
+        if first := [each.title for each in untaught if each.number in format.beforehand]:
+            lines[-1] += f" **For learners to do beforehand: {'; '.join(first)}.**"
+        if later := [each.title for each in untaught if each.number not in format.beforehand]:
             lines[-1] += f" For learners to do afterwards: {'; '.join(later)}."
     return "\n".join(lines) + "\n"
 
@@ -91,8 +98,7 @@ def _rows(slots: Sequence[Slot]) -> Iterator[str]:
 
 
 def _priority(lesson: Lesson) -> int:
-    number = lesson.name.partition("_")[0]
-    return _PRIORITY.index(number) if number in _PRIORITY else len(_PRIORITY)
+    return _PRIORITY.index(lesson.number) if lesson.number in _PRIORITY else len(_PRIORITY)
 
 
 def _minutes(items: Sequence[Part] | Sequence[Slot]) -> int:

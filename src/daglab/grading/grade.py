@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from pathlib import Path
 
 from nbformat import NotebookNode
@@ -95,7 +96,8 @@ def _mark(result: list[NotebookNode] | Stop) -> Mark:
         return Mark("stopped", result.cause, f"The answer {result.message}.")
     for output in result:
         if output.output_type == "execute_result":
-            return Mark(**json.loads(output.data["text/plain"]))
+            with suppress(ValueError, TypeError, KeyError):  # an answer can replace even `json.dumps`
+                return Mark(**json.loads(output.data["text/plain"]))
     return Mark("stopped", "broke_the_check", f"The answer broke the check: {_first_line(output_text(result))}")
 
 

@@ -12,13 +12,14 @@ from pathlib import Path, PurePosixPath
 from nbformat import NotebookNode
 
 from daglab.course.lessons import Lesson
-from daglab.course.notebooks import code_cells, is_hidden, parse_notebook, read_notebook, tags, visible_files
+from daglab.course.notebooks import cell_name, code_cells, is_hidden, parse_notebook, read_notebook, tags, visible_files
 from daglab.errors import DaglabError
 from daglab.exercises import attempts, catalog, judging, results
 from daglab.grading.marks import Mark
 
 MOST_NOTEBOOKS = 200
 _COURSE_CALL = re.compile(r"\s*(#.*|daglab\.(check|choose|hint|solution)\(.*)?")
+_INSTALLS = re.compile(r"^[ \t]*[!%].*\b(pip3?|conda|mamba|micromamba|uv)\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,10 @@ def read_hand_in(folder: Path, course: Course) -> HandIn:
         if count > MOST_NOTEBOOKS:
             hand_in.notes.append(f"Only the first {MOST_NOTEBOOKS} notebooks were read.")
             break
-        _add(hand_in, name, notebook, course)
+        try:
+            _add(hand_in, name, notebook, course)
+        except Exception as error:  # whatever one file holds, the rest of the class is graded
+            hand_in.notes.append(f"{name} is damaged ({type(error).__name__}: {error}).")
     if not hand_in.sheets and not hand_in.notes:
         hand_in.notes.append("There is no notebook in the folder.")
     return hand_in
@@ -122,6 +126,8 @@ def _add(hand_in: HandIn, name: str, notebook: NotebookNode, course: Course) -> 
                 answers.append(cell.source)
             cell.metadata["tags"] = ["exercise"]
             others.append(cell)
+        elif _INSTALLS.search(cell.source):  # it would install into the instructor's Python
+            hand_in.notes.append(f"{name}, {cell_name(notebook, cell)} manages packages, and was not run.")
         elif not all(map(_COURSE_CALL.fullmatch, cell.source.splitlines())):
             others.append(cell)
             if cell.source.strip() not in course.given:

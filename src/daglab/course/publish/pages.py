@@ -20,6 +20,7 @@ from daglab.course.plans import plans_page
 from daglab.course.publish.render import Renderer, code_style
 
 _TEMPLATES = Environment(loader=PackageLoader("daglab.course.publish"), autoescape=True, undefined=StrictUndefined)
+_LONGEST_EXPLANATION = 900  # characters of HTML; a longer one gets a slide of its own
 _FILES = (".png", ".svg", ".jpg", ".gif", ".webp", ".csv")
 
 
@@ -135,10 +136,10 @@ def _sections(body: str) -> list[tuple[str, str, str, str]]:
     return found
 
 
-def slides(cells: Sequence[NotebookNode], renderer: Renderer) -> list[tuple[str, str]]:
-    """Each slide's section and content. A question shares a slide with its answer; all else stands alone."""
-    deck: list[tuple[str, str]] = []
-    section = ""
+def slides(cells: Sequence[NotebookNode], renderer: Renderer) -> list[tuple[str, list[str]]]:
+    """Each slide's section and panels. A result shares its slide with its explanation, an exercise with its brief."""
+    deck: list[tuple[str, list[str]]] = []
+    section, after_result = "", False
     for cell in cells:
         if "parameters" in tags(cell) or cell.source.startswith("%load_ext"):
             continue
@@ -146,11 +147,19 @@ def slides(cells: Sequence[NotebookNode], renderer: Renderer) -> list[tuple[str,
             for piece in filter(str.strip, re.split(r'(?=<h[1-3] id=")', renderer.prose(cell.source))):
                 if heading := re.match(r"<h([1-3]) .*?>(.*?)</h", piece):
                     section = heading[2] if heading[1] != "3" else section
-                deck.append(("" if heading else section, f'<div class="prose">{piece}</div>'))
-        elif "question" in tags(cell) and deck:
-            deck[-1] = (deck[-1][0], deck[-1][1] + str(renderer.cell(cell)))
-        elif content := renderer.cell(cell):
-            deck.append((section, content))
+                if after_result and not heading and "brief" not in tags(cell) and len(piece) < _LONGEST_EXPLANATION:
+                    deck[-1][1].append(f'<div class="prose later">{piece}</div>')
+                else:
+                    deck.append(("" if heading else section, [f'<div class="prose">{piece}</div>']))
+                after_result = False
+        elif content := str(renderer.cell(cell)):
+            after_result = 'class="output"' in content
+            if "question" in tags(cell):
+                deck[-1][1][-1] += content
+            elif "exercise" in tags(cell):
+                deck[-1][1].append(content)
+            else:
+                deck.append((section, [content]))
     return deck
 
 

@@ -77,8 +77,10 @@ class Renderer:
         source = coloured(cell.source, "ipython3")
         if "exercise" in tags(cell) and (found := re.search(MARKER, cell.source)):
             return f'<div class="exercise">{source}{self._help(found[1])}</div>'
-        outputs = "".join(f'<div class="output">{self._output(output)}</div>' for output in cell.outputs)
-        if outputs and cell.metadata.get("jupyter", {}).get("outputs_hidden"):
+        hidden = cell.metadata.get("jupyter", {}).get("outputs_hidden")
+        shown = cell.outputs[1:] if hidden else cell.outputs  # the first is the cover that JupyterLab needs
+        outputs = "".join(f'<div class="output">{self._output(output)}</div>' for output in shown)
+        if outputs and hidden:
             outputs = folded("Show what happens", outputs)
         return f'<div class="cell">{source}{outputs}</div>'
 
@@ -100,7 +102,9 @@ class Renderer:
         if output.output_type == "stream":
             return Markup('<pre class="{}">{}</pre>').format(output.name, without_colour(output.text))
         if output.output_type == "error":
-            return Markup('<pre class="stderr">{}</pre>').format(without_colour("\n".join(output.traceback)))
+            frames = without_colour("".join(f"{frame}\n" for frame in output.traceback[:-1]))
+            html = Markup('<pre class="stderr"><span class="frames">{}</span>{}: {}</pre>')
+            return html.format(frames, output.ename, output.evalue)
         data = output.data
         if "text/html" in data:
             return str(data["text/html"])

@@ -1,0 +1,8 @@
+"""Lets plain `pytest --nbval notebooks` compare what `daglab check` does: text, and not pictures."""
+
+
+def pytest_collectstart(collector):
+    if hasattr(collector, "skip_compare"):
+        from daglab.course.nbval_plugin import NotCompared
+
+        collector.skip_compare = NotCompared(collector.skip_compare)
