@@ -33,7 +33,7 @@ def is_migrated(path):
 
 
 def test_the_users_own_airflow_is_left_alone_and_the_home_goes_with_the_kernel(new_kernel, tmp_path):
-    theirs, temp = tmp_path / "airflow", tmp_path / "temp 100% Ж?"
+    theirs, temp = tmp_path / "airflow", tmp_path / "temp Ж 東"
     (theirs / "dags").mkdir(parents=True)
     temp.mkdir()
     template.copy_database(theirs / "airflow.db")

@@ -137,3 +137,10 @@ def test_a_reducer_gets_every_value_across_pages(run, monkeypatch):
             each = task(lambda x: x, task_id="each").expand(x=list(range(size)))
             task(lambda values: [*iter(values)], task_id="all")(each)
         assert run(dag).values("all") == [list(range(size))]
+
+
+def test_one_runs_conf_does_not_become_the_next_runs_default(run):
+    with DAG("params", params={"day": "default"}) as dag:
+        task(lambda x, params=None: params["day"], task_id="read").expand(x=[1])
+    assert run(dag, run_conf={"day": "given"}).values("read") == ["given"]
+    assert run(dag).values("read") == ["default"]

@@ -1,8 +1,12 @@
 """Keep what each try prints and logs, and drop Airflow's own running commentary."""
 
+import fcntl
 import io
 import logging
+import os
+import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -12,15 +16,29 @@ from typing import Any, NoReturn, TextIO
 import structlog
 
 from daglab.engine.frames import is_learners
+from daglab.engine.patching import around
 from daglab.engine.workers import Worker
 from daglab.record import Error
 
 LOG_LIMIT = 100_000
 _CUT = f"\n[cut: a try keeps {LOG_LIMIT:,} characters]\n"
 _LOGGING_MODULES = ("logging", "structlog", "airflow._shared.logging", "airflow.sdk._shared.logging", __name__)
+_spool: int | None = None
 
 
 def keep(text: str) -> None:
+    collect_child_output()
+    _append(text)
+
+
+def collect_child_output() -> None:
+    """Move what went straight to file descriptors 1 and 2 into the log of the task that is running."""
+    if _spool is not None and os.fstat(_spool).st_size:
+        _append(os.pread(_spool, LOG_LIMIT + 1, 0).decode(errors="replace"))
+        os.ftruncate(_spool, 0)
+
+
+def _append(text: str) -> None:
     if (worker := Worker.active) and len(worker.notes.log) <= LOG_LIMIT:
         room = LOG_LIMIT - len(worker.notes.log)
         worker.notes.log += text if len(text) <= room else text[:room] + _CUT
@@ -39,7 +57,7 @@ class _Stream(io.TextIOBase):
         return len(text)
 
     def fileno(self) -> int:
-        return 2  # for a child process; standard output may be carrying `daglab run --json`
+        return 1
 
 
 class _Handler(logging.Handler):
@@ -54,7 +72,12 @@ def capturing() -> Iterator[None]:
     logging.root.setLevel(logging.INFO)
     logging.root.handlers[:] = [_Handler()]
     try:
-        with redirect_stdout(_Stream(sys.stdout)), redirect_stderr(_Stream(sys.stderr)), warnings.catch_warnings():
+        with (
+            _spooling(),
+            redirect_stdout(_Stream(sys.stdout)),
+            redirect_stderr(_Stream(sys.stderr)),
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("default")
             warnings.showwarning = _keep_warning
             yield
@@ -63,7 +86,34 @@ def capturing() -> Iterator[None]:
         logging.root.handlers[:] = handlers
 
 
+@contextmanager
+def _spooling() -> Iterator[None]:
+    global _spool
+    sys.stdout.flush()
+    originals = {number: os.dup(number) for number in (1, 2)}
+    with tempfile.TemporaryFile("a+b") as file:
+        _spool = file.fileno()
+        fcntl.fcntl(_spool, fcntl.F_SETFL, os.O_APPEND)
+        try:
+            for number in originals:
+                os.dup2(_spool, number)
+            yield
+        finally:
+            _spool = None
+            for number, original in originals.items():
+                os.dup2(original, number)
+                os.close(original)
+
+
 def install() -> None:
+    Worker.before_leaving = collect_child_output
+
+    # Airflow probes another interpreter for pendulum, and lets the probe's traceback through.
+    @around(subprocess, "check_call")
+    def probe_quietly(stock: Any, command: Any, *args: Any, **kwargs: Any) -> Any:
+        is_probe = Worker.active and isinstance(command, list) and command[1:] == ["-c", "import pendulum"]
+        return stock(command, *args, **({"stderr": subprocess.DEVNULL} if is_probe else {}) | kwargs)
+
     structlog.configure(processors=[_on_event])
     logging.getLogger("airflow.task").handlers.clear()
     for name in ("airflow.task", "airflow.providers"):

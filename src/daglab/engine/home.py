@@ -10,6 +10,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from daglab.errors import DaglabError
+
 _PREFIX = "daglab-home-"
 _SETTINGS = {
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
@@ -33,6 +35,11 @@ def environment(home: Path) -> dict[str, str]:
 
 def make_home() -> Path:
     """A new folder that goes when this process ends or, if it is killed, when the next one starts."""
+    if odd := set(tempfile.gettempdir()) & set("%?$"):
+        raise DaglabError(
+            f"Airflow cannot have its home under {tempfile.gettempdir()}, because of the {min(odd)} in that path. "
+            "Set TMPDIR to another folder."
+        )
     _remove_orphans()
     home = Path(tempfile.mkdtemp(prefix=_PREFIX))
     # The lock lasts as long as the process. It gets its name once held, so that no sweep finds it free.

@@ -4,13 +4,16 @@ import selectors
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 from uuid import UUID
 
 import psutil
 import structlog
 from airflow.sdk.api.client import ServerResponseError
+from airflow.sdk.definitions import param
 from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 from airflow.sdk.execution_time import task_runner
 from airflow.sdk.execution_time.comms import ErrorResponse, TriggerDagRun
@@ -82,6 +85,10 @@ class _SocketSupervisor(InProcessTestSupervisor):
         with suppress(KeyError, ValueError):
             self.selector.unregister(sock)
 
+    def _handle_request(self, *args: Any, **kwargs: Any) -> None:
+        with set_supervisor_comms(None):  # on the socket's thread too, this is no task
+            super()._handle_request(*args, **kwargs)
+
     def send_msg(self, *args: Any, **kwargs: Any) -> None:
         # Stock never answers on the socket, so a virtualenv task that reads a Variable would hang.
         (InProcessTestSupervisor if workers.current() else ActivitySubprocess).send_msg(self, *args, **kwargs)
@@ -126,6 +133,14 @@ def install() -> None:
         if isinstance(msg, TriggerDagRun) and not isinstance(reply, ErrorResponse):
             triggered.append(RunKey(msg.dag_id, msg.run_id))
         return reply
+
+    # Stock writes a run's conf into the DAG's own Param objects. Real tasks each parse a DAG of their own.
+    for module in (param, task_runner):
+
+        @around(module, "process_params")
+        def on_copies(stock: Any, dag: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
+            owners = [SimpleNamespace(params=deepcopy(owner.params)) for owner in (dag, task)]
+            return stock(*owners, *args, **kwargs)
 
     async def asend(comms: InProcessSupervisorComms, msg: Any) -> Any:
         return comms.send(msg)

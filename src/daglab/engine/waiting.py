@@ -12,7 +12,7 @@ from daglab.engine.clock import CLOCK
 WATCHER_POLLS = 20
 SENSOR_POLLS = 1000
 RESCHEDULES = 50  # each is a whole start of the task
-SLEEPS = 50_000
+SLEEPS = 20_000
 HORIZON = timedelta(days=366)
 _WATCHERS = {"TriggerDagRunOperator", "ExternalTaskSensor"}
 

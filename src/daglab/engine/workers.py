@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, ClassVar
 from uuid import UUID
 
 import psutil
@@ -30,6 +30,7 @@ from daglab.record import Wait
 
 class Worker:
     active: "Worker | None" = None
+    before_leaving: ClassVar[Callable[[], None]]  # collects its output
 
     def __init__(
         self, work: Callable[[], None], notes: TryNotes, *, holds_slot: bool = False, attempt_id: UUID | None = None
@@ -66,6 +67,7 @@ class Worker:
                 else:
                     self._greenlet.switch()
         finally:
+            Worker.before_leaving()
             Worker.active = None
             if self.timeout:
                 signal.setitimer(signal.ITIMER_REAL, 0)
