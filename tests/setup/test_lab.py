@@ -13,12 +13,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import nbformat
-import platformdirs
 import psutil
 import pytest
 import requests
 from playwright.sync_api import expect, sync_playwright
 
+from daglab.engine.template import cache_folder
 from daglab.exercises import catalog
 
 LESSON = "01_expand_basics.ipynb"
@@ -55,7 +55,7 @@ def lab(tmp_path_factory):
         (home / name).parent.mkdir(parents=True)
         (home / name).write_text(text)
     env = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "JUPYTER", "IPYTHON"))}
-    env |= {"HOME": str(home), "JUPYTER_TOKEN": "", "XDG_CACHE_HOME": str(platformdirs.user_cache_path())}
+    env |= {"HOME": str(home), "JUPYTER_TOKEN": "", "DAGLAB_CACHE": str(cache_folder())}
     with started(env=env) as lab:
         lab.home, lab.folder = home, home / "daglab-course"
         yield lab
