@@ -1,0 +1,176 @@
+"""Time daglab beside stock `dag.test()`, in turn, on the same DAGs and the same Airflow. Prints Markdown tables."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import psutil
+from jupyter_client import KernelManager
+from tabulate import tabulate
+
+from daglab.course.kernels import manager_class, scratch_folder
+from daglab.course.locations import NOTEBOOKS
+from daglab.course.notebooks import read_notebook
+from daglab.engine.home import environment
+from daglab.engine.template import copy_database
+
+SHAPES = ["chain", "fan_out", "mapped_group", "branches", "classic"]
+PARTS = ["first", "cell", "command", "course"]
+SOURCE = (Path(__file__).parent / "shapes.py").read_text()
+DAGLAB = [sys.executable, "-m", "daglab"]
+READING_SECONDS = 10
+
+
+def timed(action, *arguments, **options):
+    start = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - start
+
+
+def command(*words, env=None):
+    subprocess.run(words, env=env, check=True, capture_output=True)
+
+
+@contextmanager
+def kernel(env=os.environ):
+    """A function that runs a cell in a new kernel."""
+    with scratch_folder(NOTEBOOKS / "data") as scratch:
+        manager = manager_class(KernelManager, scratch, scratch / "work", env=env)()
+        manager.start_kernel()
+        client = manager.client()
+        client.start_channels()
+        client.wait_for_ready(timeout=60)
+
+        def cell(code, may_raise=False):
+            reply = client.execute_interactive(code, output_hook=lambda _: None, stop_on_error=False)["content"]
+            assert may_raise or reply["status"] == "ok", reply
+
+        cell.process = psutil.Process(manager.provisioner.pid)
+        try:
+            yield cell
+        finally:
+            client.stop_channels()
+            manager.shutdown_kernel()
+
+
+class Bench:
+    def __init__(self, home, repeats):
+        """Stock gets a migrated database, quiet logs, and a dags folder with the one file."""
+        self.repeats = repeats
+        self.file = home / "dags" / "timed.py"
+        self.file.parent.mkdir()
+        copy_database(home / "airflow.db")
+        self.stock_env = environment(home) | {
+            "AIRFLOW__LOGGING__LOGGING_LEVEL": "CRITICAL",
+            "AIRFLOW__CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": "0",
+        }
+
+    def use(self, shape, size):
+        """Put the DAG in the dags folder, and return the cell that defines it."""
+        cell = f"{SOURCE}\ndag = build({shape!r}, {size})\n"
+        self.file.write_text(f"{cell}\nif __name__ == '__main__':\n    assert dag.test().state == 'success'\n")
+        return cell
+
+    def compare(self, name, stock, ours, repeats=None):
+        pairs = [(stock(), ours()) for _ in range(repeats or self.repeats)]
+        stock_seconds, our_seconds = (median(side) for side in zip(*pairs, strict=True))
+        row = [name, f"{stock_seconds:.2f}", f"{our_seconds:.2f}", f"{median(a / b for a, b in pairs):.1f}x"]
+        print(*row, file=sys.stderr)
+        return row
+
+    def first(self):
+        define = self.use("fan_out", 5)
+        run = "run = dag.test(); assert run.state == 'success'; run"
+
+        def new_kernel(env, load):
+            start = time.perf_counter()
+            with kernel(env) as cell:
+                for code in (load, define, run):
+                    cell(code)
+                return time.perf_counter() - start
+
+        def stocks_first_call():
+            with kernel(self.stock_env) as cell:
+                cell(define)
+                return timed(cell, run)
+
+        def after_reading():
+            with kernel() as cell:
+                cell("%load_ext daglab")
+                time.sleep(READING_SECONDS)
+                return timed(cell, define) + timed(cell, run)
+
+        yield self.command_line("New process to first result", "fan_out", 5)
+        yield self.compare(
+            "New kernel to first picture",
+            lambda: new_kernel(self.stock_env, ""),
+            lambda: new_kernel(os.environ, "%load_ext daglab"),
+        )
+        yield self.compare(f"First DAG after {READING_SECONDS} s of reading", stocks_first_call, after_reading)
+
+    def cell(self, shapes, sizes):
+        with kernel(self.stock_env) as stock, kernel() as ours:
+            ours("%load_ext daglab")
+            run = "run = dag.test(); assert run.state == 'success'; run"
+            for shape in shapes:
+                for warming, size in [(True, 5), *((False, size) for size in sizes)]:
+                    define = self.use(shape, size)
+                    sides = [lambda cell=cell, define=define: timed(cell, define + run) for cell in (stock, ours)]
+                    if warming:
+                        for side in sides:
+                            side()
+                    else:
+                        yield self.compare(f"Warm cell, {shape}, {size}", *sides, repeats=1 if size > 100 else None)
+
+    def command(self, shapes, sizes):
+        for shape in shapes:
+            for size in sizes:
+                yield self.command_line(f"Command line, {shape}, {size}", shape, size, repeats=1)
+
+    def command_line(self, name, shape, size, repeats=None):
+        self.use(shape, size)
+        return self.compare(
+            name,
+            lambda: timed(command, sys.executable, self.file, env=self.stock_env),
+            lambda: timed(command, *DAGLAB, "run", self.file),
+            repeats,
+        )
+
+
+def course():
+    for words in (["--help"], ["status", NOTEBOOKS]):
+        yield f"daglab {words[0]}", f"{median(timed(command, *DAGLAB, *words) for _ in range(5)):.2f} s"
+    for notebook in sorted(NOTEBOOKS.glob("*.ipynb")):
+        with kernel() as cell:
+            cells = [each.source for each in read_notebook(notebook).cells if each.cell_type == "code"]
+            seconds = sum(timed(cell, code, may_raise=True) for code in cells)
+            yield notebook.stem, f"{seconds:.0f} s, then {cell.process.memory_info().rss / 1e6:.0f} MB"
+    yield "daglab check", f"{timed(command, *DAGLAB, 'check'):.0f} s"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
+    parser.add_argument("--sizes", nargs="+", type=int, default=[5, 30, 100, 1000])
+    parser.add_argument("--repeats", type=int, default=3, help="above 100 instances, and for `command`, always 1")
+    options = parser.parse_args()
+    with scratch_folder() as home:
+        bench = Bench(home, options.repeats)
+        rows = [*bench.first()] if "first" in options.parts else []
+        for part in ("cell", "command"):
+            if part in options.parts:
+                rows += getattr(bench, part)(options.shapes, options.sizes)
+    if rows:
+        print(tabulate(rows, ["Measure", "Stock, s", "daglab, s", "Ratio"], "github", disable_numparse=True), "\n")
+    if "course" in options.parts:
+        print(tabulate(course(), ["Measure", "daglab"], "github"))
+
+
+if __name__ == "__main__":
+    main()
