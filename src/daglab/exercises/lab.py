@@ -191,7 +191,8 @@ def _execute(source: str, names: dict[str, Any]) -> None:
 
     names["get_ipython"] = get_ipython
     source = TransformerManager().transform_cell(source)
-    filename = f"<exercise {abs(hash(source))}>"
+    # Virtualenv operators use the stem of a DAG's file as a Python name.
+    filename = f"<exercise {abs(hash(source))}>/cell.py"
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     exec(compile(source, filename, "exec", dont_inherit=True), names)
 
