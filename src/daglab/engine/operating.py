@@ -122,7 +122,7 @@ def _key(run: object) -> RunKey:
     key = RunKey(record.dag_id, record.run_id)
     if key not in JOURNAL:
         raise DaglabError(
-            f"This run of {record.dag_id} is not in the notebook's database: a later test() of the DAG has replaced it, "
+            f"This run of {record.dag_id} is not in the notebook's database: a later test() has replaced it, "
             "or it ran on the real scheduler. Run the cell that calls test() again."
         )
     return key
