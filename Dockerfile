@@ -21,7 +21,12 @@ RUN uv pip install --no-deps .
 
 # hadolint ignore=DL3006
 FROM ${BASE}
-RUN useradd --create-home --uid 1000 --shell /bin/bash learner
+# The Graphviz inside pygraphviz's wheel expects these of the system.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libexpat1 libglib2.0-0 libx11-6 libxext6 libxrender1 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 1000 --shell /bin/bash learner
 COPY --from=build /opt/daglab /opt/daglab
 ENV PATH=/opt/daglab/bin:$PATH \
     HOME=/home/learner \

@@ -34,3 +34,11 @@ def test_another_airflow_is_a_fault(monkeypatch):
     monkeypatch.setattr(doctor.metadata, "version", lambda name: "2.10.0" if name == "apache-airflow" else real(name))
     with pytest.raises(DaglabError, match=r"apache-airflow is 2\.10\.0, not =="):
         doctor._packages()
+
+
+def test_a_missing_system_library_is_named_with_its_package(tmp_path, monkeypatch):
+    (tmp_path / "pygraphviz.py").write_text("raise ImportError('libgobject-2.0.so.0: cannot open shared object file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "pygraphviz", raising=False)
+    with pytest.raises(DaglabError, match=r"libgobject.*apt install .*libglib2"):
+        doctor.check_system_libraries()

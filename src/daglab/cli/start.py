@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from daglab.errors import DaglabError
+
 Folder = Annotated[
     Path | None,
     typer.Argument(metavar="[DIR]", help="Your work folder. Default: the one you are in, or ~/daglab-course."),
@@ -19,7 +21,7 @@ def start(
     hub: Annotated[bool, typer.Option("--hub", help="Be one learner's server under JupyterHub.")] = False,
 ) -> None:
     """Open JupyterLab on your own copy of the course."""
-    from daglab.course import workspace
+    from daglab.course import doctor, workspace
     from daglab.course.lab import launch
 
     folder = workspace.find(folder)
@@ -34,6 +36,10 @@ def start(
         print(f"Kept your {name}. The course has another version: {remedy}.")
     if not workspace.refresh_contents(folder):
         print(f"Kept your {workspace.CONTENTS}. Rename it to get the course's contents page.")
+    try:
+        doctor.check_system_libraries()
+    except DaglabError as error:
+        print(error)
     if hub:
         launch.serve_under_hub(folder)
     else:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
@@ -144,7 +144,22 @@ def _kernel() -> str:
     return "starts and loads daglab"
 
 
+def check_system_libraries() -> None:
+    """pygraphviz's Linux wheel counts on libraries that every desktop has and a bare server may lack."""
+    try:
+        import_module("pygraphviz")
+    except ImportError as error:
+        if "shared object" in str(error):
+            raise DaglabError(
+                f"The course's pictures need a system library ({error}). On Debian or Ubuntu: "
+                "sudo apt install libexpat1 libglib2.0-0 libx11-6 libxext6 libxrender1. "
+                "On Fedora or RHEL: sudo dnf install expat glib2 libX11 libXext libXrender"
+            ) from error
+        raise DaglabError(f"{error}. {REINSTALL}") from error
+
+
 def _pictures() -> str:
+    check_system_libraries()
     _try("-c", PICTURE_TRIAL)
     return "Graphviz and matplotlib work"
 
