@@ -7,6 +7,8 @@ import random
 import psutil
 import pytest
 
+from daglab.course.lessons import find_lessons
+from daglab.course.notebooks import write_notebook
 from daglab.exercises import catalog
 from daglab.exercises.results import MIME
 from daglab.grading.grade import grade
@@ -165,3 +167,12 @@ def test_a_class_of_thirty(tmp_path, tmp_path_factory, hand_in, checksums):
     with (out / "gradebook.csv").open(encoding="utf-8-sig", newline="") as file:
         points = {row["learner"].removeprefix("'"): int(row["right"]) for row in csv.DictReader(file)}
     assert points == {name: list(marks.values()).count(("right", None)) for name, marks in expected.items()}
+
+
+@pytest.mark.slow
+def test_every_solution_of_the_course_is_right_in_the_graders_bare_environment(tmp_path):
+    for lesson in find_lessons():
+        write_notebook(lesson.notebook(solved=True), tmp_path / "ada" / lesson.built.name)
+    [ada] = grade(tmp_path).learners
+    assert {id: mark.outcome for id, mark in ada.marks.items()} == dict.fromkeys(catalog.exercises(), "right")
+    assert ada.notes == ()
