@@ -239,7 +239,8 @@ def solution():
         wording = PythonOperator.partial(task_id="word_label", python_callable=word_label)
         labels = wording.expand(op_kwargs=menu.output.map(lambda item: {"item": item}))
 
-        printer = BashOperator.partial(task_id="print_label", bash_command='echo "$LABEL"')
+        command = 'echo "$LABEL"'
+        printer = BashOperator.partial(task_id="print_label", bash_command=command, append_env=True)
         printer.expand(env=labels.output.map(lambda label: {"LABEL": label}))
 
     shelves = menu_label_printing()
@@ -276,7 +277,8 @@ def check(lab: Lab):
 
 BY_NAME = 'op_kwargs=menu.output.map(lambda item: {"item": item})'
 PASTED = {
-    """, bash_command='echo "$LABEL"'""": "",
+    """command = 'echo "$LABEL"'""": "",
+    ", bash_command=command, append_env=True": "",
     'env=labels.output.map(lambda label: {"LABEL": label})': (
         'bash_command=labels.output.map(lambda label: f"echo {label}")'
     ),
@@ -294,7 +296,7 @@ label_printer = Exercise(
     hints=[
         "Run `shelves.test()` in a new cell. How many arguments did `word_label` get?",
         'Use `.map()` to turn each item into `[item]` for `op_args`, or into `{"item": item}` for `op_kwargs`.',
-        """Fix the command in `.partial()` as `'echo "$LABEL"'`, and expand over `env`.""",
+        """Put `bash_command='echo "$LABEL"'` in `.partial()`, and expand over `env`.""",
     ],
     why="""
         An operator is mapped over its own arguments, so each item must have the shape of one: a dict for `op_kwargs`,
