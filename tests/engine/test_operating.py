@@ -144,3 +144,9 @@ def test_one_runs_conf_does_not_become_the_next_runs_default(run):
         task(lambda x, params=None: params["day"], task_id="read").expand(x=[1])
     assert run(dag, run_conf={"day": "given"}).values("read") == ["given"]
     assert run(dag).values("read") == ["default"]
+
+
+def test_an_input_that_is_another_tasks_result_is_recorded_as_its_value(run):
+    with DAG("results") as dag:
+        task(lambda x: x, task_id="each").expand(x=[task(lambda: 7, task_id="seven")(), 8])
+    assert [each.inputs for each in run(dag).of("each")] == [{"x": 7}, {"x": 8}]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from airflow.sdk import XComArg
 from airflow.sdk.bases.skipmixin import SkipMixin
 from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput, ListOfDictsExpandInput
 from airflow.sdk.execution_time import task_runner
@@ -32,6 +33,11 @@ def install() -> None:
     def note_operator(stock: Any, context: Any, ti: Any, log: Any) -> Any:
         if worker := workers.current():
             worker.task, worker.context = ti.task, context
+            # In `expand(x=[a(), b()])` the items are placeholders until templates are rendered.
+            rendered = {**vars(ti.task), **(getattr(ti.task, "op_kwargs", None) or {})}
+            for name, value in worker.notes.inputs.items():
+                if name in rendered and any(XComArg.iter_xcom_references(value)):
+                    worker.notes.inputs[name] = _snapshot(rendered[name])
         return stock(context, ti, log)
 
     # The runner returns no error for a trigger whose child failed.
