@@ -82,7 +82,8 @@ def _answer(request: Job | Serve | Watch, components: Components) -> object:
 
         return run_job(request, components)
     if isinstance(request, Serve):
-        return _start_all(request, components)
+        _start_all(request, components)
+        return None
     return _watch(components)
 
 
@@ -95,10 +96,11 @@ def _start_all(request: Serve, components: Components) -> None:
     services = ("scheduler", "dag-processor", "triggerer")
     for command in services:
         components.start(command)
+    host, port = components.listener.getsockname()
     while True:
         components.check()
         with suppress(OSError):
-            server = HTTPConnection(*components.listener.getsockname(), timeout=5)
+            server = HTTPConnection(host, port, timeout=5)
             server.request("GET", "/api/v2/monitor/health")
             health = json.load(server.getresponse())
             if all(health[name.replace("-", "_")]["status"] == "healthy" for name in services):

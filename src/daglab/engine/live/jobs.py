@@ -19,6 +19,8 @@ from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.taskinstance import TaskInstance
+from airflow.sdk import DAG
+from airflow.utils.state import DagRunState
 from airflow.utils.types import DagRunTriggeredByType, DagRunType
 from sqlalchemy import select, text, update
 from sqlalchemy.orm import Session, lazyload
@@ -39,7 +41,7 @@ from daglab.real.messages import Job, Settings, Step
 from daglab.record import Cause, Error, Run
 
 BUNDLE = "dags-folder"
-POLL = 0.2  # seconds
+POLL = 0.15  # seconds between looks, and more with more runs to look at
 _LASTING_TABLES = {"job", "dag_bundle", "log_template", "slot_pool"}
 
 
@@ -105,8 +107,8 @@ def _load(files: dict[str, str]) -> None:
     bag = BundleDagBag(dag_folder=folder, bundle_path=folder, bundle_name=BUNDLE)
     for name, error in bag.import_errors.items():
         raise DaglabError(f"The real Airflow cannot load {name}: {error.strip().splitlines()[-1]}")
-    known.DAGS.update(bag.dags)
-    known.STORED.update({dag_id: known.Stored(dag, graph_of(dag), {}) for dag_id, dag in bag.dags.items()})
+    known.DAGS.update({dag_id: dag for dag_id, dag in bag.dags.items() if isinstance(dag, DAG)})
+    known.STORED.update({dag_id: known.Stored(dag, graph_of(dag), {}) for dag_id, dag in known.DAGS.items()})
     with transaction() as session:
         sync_bag_to_db(bag, BUNDLE, None, session=session)
         session.flush()
@@ -130,7 +132,7 @@ def _take_steps(job: Job, components: Components) -> list[Run]:
                 watcher = standstill.Watcher(job.slots, job.shorten_waits)
                 flights[step.lane] = _Flight(position, _trigger(step, job), watcher, deadline)
             busy.add(step.lane)
-        time.sleep(POLL)
+        time.sleep(POLL * (1 + len(flights) / 4))
         components.check()
         _start_on_demand(components)
         for lane, flight in list(flights.items()):
@@ -159,7 +161,7 @@ def _trigger(step: Step, job: Job) -> RunKey:
             conf=step.conf,
             run_type=DagRunType.MANUAL,
             triggered_by=DagRunTriggeredByType.CLI,
-            state="queued",
+            state=DagRunState.QUEUED,
             session=session,
         )
         key = RunKey(run.dag_id, run.run_id)
@@ -184,7 +186,8 @@ def _is_over(flight: _Flight, job: Job) -> bool:
             family = [RunKey(run.dag_id, run.run_id) for run in look.runs]
             if all(run.state in FINISHED for run in look.runs):
                 was_over, flight.ended_with = flight.ended_with == family, family
-                if was_over and not consumer_is_due and not _has_processes(family, session):
+                is_busy = consumer_is_due or any(map(_awaits_callback, look.runs))
+                if was_over and not is_busy and not _has_processes(family, session):
                     return True
             elif flight.watcher.is_still(look, session) and not consumer_is_due:
                 due = standstill.timeouts(look)
@@ -221,8 +224,8 @@ def _instances(key: RunKey, session: Session) -> list[TaskInstance]:
 def _look(flight: _Flight, session: Session) -> Look:
     """Also enters in the journal the runs that the family has caused since the last look."""
     members = JOURNAL.family(flight.root)
-    for run in session.scalars(select(DagRun).filter_by(run_type="asset_triggered").order_by(DagRun.id)):
-        if (key := RunKey(run.dag_id, run.run_id)) not in JOURNAL and (cause := asset_cause(run))[0] in members:
+    for made in session.scalars(select(DagRun).filter_by(run_type="asset_triggered").order_by(DagRun.id)):
+        if (key := RunKey(made.dag_id, made.run_id)) not in JOURNAL and (cause := asset_cause(made))[0] in members:
             flight.tracker._note(key, *cause)
     look = Look([], [])
     todo = JOURNAL.family(flight.root)
@@ -246,6 +249,12 @@ def _look(flight: _Flight, session: Session) -> Look:
 
 def _map_index(ti: TaskInstance) -> int:
     return ti.region_index if known.STORED[ti.dag_id].dag.task_dict[ti.task_id].get_needs_expansion() else -1
+
+
+def _awaits_callback(run: DagRun) -> bool:
+    dag, name = known.DAGS[run.dag_id], notes.of_callback(RunKey(run.dag_id, run.run_id))
+    callback = dag.on_success_callback if run.state == "success" else dag.on_failure_callback
+    return bool(callback) and not (notes.folder() / name).exists()
 
 
 def _has_processes(family: list[RunKey], session: Session) -> bool:
@@ -278,6 +287,8 @@ def _explain(root: RunKey, look: Look, slots: int) -> None:
 def _collect_notes(root: RunKey) -> None:
     with transaction() as session:
         rows = [(key, ti) for key in JOURNAL.family(root) for ti in _instances(key, session)]
+    for key in JOURNAL.family(root):
+        JOURNAL[key].log = notes.load(notes.of_callback(key)).log
     for key, ti in rows:
         if str(ti.id) not in JOURNAL[key].tries:
             seen = JOURNAL[key].tries[str(ti.id)] = notes.load(ti.id)

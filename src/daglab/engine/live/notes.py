@@ -1,5 +1,6 @@
 """What a real task's process writes down about a try, for the record and for telling a deadlock."""
 
+import hashlib
 import os
 import pickle
 from contextlib import suppress
@@ -29,6 +30,11 @@ def folder() -> Path:
 def expiry_mark(row_id: object) -> Path:
     """Where waits are shortened, this file tells a sensor that its time is up."""
     return folder() / f"{row_id}.expired"
+
+
+def of_callback(run: RunKey) -> str:
+    """In place of a try's id, for the notes on a DAG's own callback."""
+    return hashlib.sha256(repr(run).encode()).hexdigest()
 
 
 def load(row_id: object) -> LiveNotes:

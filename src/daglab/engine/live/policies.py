@@ -35,13 +35,34 @@ def apply(dag: DAG) -> None:
         shortening.shorten_retries(dag)
     if get_parsing_context().task_id:
         _take_notes()
+    elif dag.on_success_callback or dag.on_failure_callback:
+        _take_notes_on_callbacks()
+
+
+def _stand_in() -> Any:
+    """The engine's own observers write to the active worker's notes. Here the whole process is that worker."""
+    return SimpleNamespace(notes=LiveNotes(), row_id=None, task=None, _greenlet=getcurrent())
+
+
+@cache
+def _take_notes_on_callbacks() -> None:
+    from airflow.dag_processing import processor
+
+    @around(processor, "_execute_dag_callbacks")
+    def note_output(stock: Any, bag: Any, request: Any, _log: Any) -> None:
+        Worker.active = worker = _stand_in()
+        capture.install()
+        try:
+            with capture.capturing():
+                stock(bag, request, structlog.get_logger(logger_name="task"))
+        finally:
+            worker.notes.log = str(redact(worker.notes.log))
+            notebook.save(notebook.of_callback(RunKey(request.dag_id, request.run_id)), worker.notes)
 
 
 @cache
 def _take_notes() -> None:
-    """The engine's own observers write to the active worker's notes. Here the process is that worker."""
-    worker: Any = SimpleNamespace(notes=LiveNotes(), row_id=None, task=None, _greenlet=getcurrent())
-    pid = os.getpid()
+    worker, pid = _stand_in(), os.getpid()
 
     def save() -> None:
         worker.notes.log = str(redact(worker.notes.log))
@@ -83,6 +104,12 @@ def _take_notes() -> None:
             begin_wait(_WAITS[state.value])
         save()
         return state, message, error
+
+    @around(task_runner, "_handle_handler_failure")
+    def note_late_error(stock: Any, ti: Any, error: BaseException, *args: Any) -> Any:
+        worker.notes.error = failures.describe(error)
+        save()
+        return stock(ti, error, *args)
 
     @around(task_runner, "_run_execute_callable")
     def note_operator(stock: Any, context: Any, execute: Any, task: Any) -> Any:

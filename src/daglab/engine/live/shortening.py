@@ -33,7 +33,7 @@ def shorten_retries(dag: DAG) -> None:
 def shorten_waits(task: Any, row_id: object) -> None:
     if hasattr(task, "poke_interval"):
         task.poke_interval, task.exponential_backoff = min(task.poke_interval, 2 * PAUSE), False
-    if hasattr(task, "_resolve_delta"):  # TimeDeltaSensor
+    if hasattr(task, "_resolve_delta") and not task.deferrable:  # TimeDeltaSensor
         task._resolve_delta = lambda: timedelta(0)
     if isinstance(task, BaseSensorOperator):
         task.timeout = 0 if expiry_mark(row_id).exists() else _OUT_OF_REACH

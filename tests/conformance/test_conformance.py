@@ -1,0 +1,121 @@
+"""Each DAG of the course, and each of our own cases, ends on a real scheduler as it does in the engine."""
+
+import os
+import pickle
+import re
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from daglab.course.lessons import find_lessons
+from daglab.real import scheduler
+from daglab.record import Edge, Graph, Instance, Run, Task
+from daglab.views.text import table
+from daglab.views.values import mask
+
+HERE = Path(__file__).parent
+LESSONS = [lesson.name for lesson in find_lessons()]
+SUBJECTS = [
+    *(f"own-{case.stem}" for case in sorted((HERE / "cases").glob("*.py"))),
+    *LESSONS,
+    *(pytest.param(f"{name}-solutions", marks=pytest.mark.slow) for name in LESSONS),
+]
+
+
+@pytest.fixture(scope="module")
+def engine_results(request, tmp_path_factory):
+    """The engine works through the selected subjects in a process of its own, ahead of the real scheduler."""
+    selected = [item.callspec.params["subject"] for item in request.session.items if "subject" in item.fixturenames]
+    out = tmp_path_factory.mktemp("conformance").resolve()
+    with (out / "output").open("w") as output:
+        command = [sys.executable, HERE / "engine_side.py", out, *selected]
+        engine = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | {"MPLBACKEND": "agg"})
+    scheduler.start()
+
+    def result(subject):
+        path, deadline = out / f"{subject}.pickle", time.monotonic() + 900
+        while not path.exists() and engine.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.2)
+        assert path.exists(), (out / "output").read_text()[-3000:]
+        found = pickle.loads(path.read_bytes())
+        if isinstance(found, str):
+            pytest.fail(found, pytrace=False)
+        return found
+
+    yield result
+    engine.kill()
+    engine.wait()
+    scheduler.stop()
+
+
+def racing(run):
+    """Below both a failure and a skip, whichever comes first decides between `skipped` and `upstream_failed`."""
+    found = set()
+    for task in run.graph.tasks:
+        above = run.graph.upstream(task.task_id)
+        states = {state for each in above for state in run.states(each)}
+        is_mixed = "skipped" in states and states & {"failed", "upstream_failed"}
+        if (is_mixed or found & set(above)) and set(run.states(task.task_id)) <= {"skipped", "upstream_failed"}:
+            found.add(task.task_id)
+    return found
+
+
+def plain(value):
+    """Without times, ids and the side's own folder."""
+    if isinstance(value, dict):
+        return {plain(key): plain(item) for key, item in sorted(value.items(), key=repr)}
+    if isinstance(value, list | tuple):
+        return type(value)(map(plain, value))
+    return mask(re.sub(r"/[^\s']*conformance\d*/[^/]+/(engine|real)\b", ".", repr(value)))
+
+
+def outcome(run):
+    """What must agree, a line for each run and each task instance."""
+    undecided = racing(run)
+    leaves = {task.task_id for task in run.graph.tasks if not run.graph.downstream(task.task_id)}
+    has_ended = run.state in ("success", "failed")
+    state = "ended" if has_ended and undecided & leaves else run.state
+    cause = run.cause and (sorted(run.cause.assets) or (run.cause.task_id, run.cause.map_index))
+    lines = [f"{run.dag_id}: {state}, {run.run_type}, conf {plain(dict(run.conf))}, caused by {cause}"]
+    for each in run.instances:
+        tries = [(one.state, one.error and one.error.type) for one in each.tries]
+        lines.append(
+            f"  {each.name}: {'not run' if each.task_id in undecided else each.state}, try {each.try_number} {tries}, "
+            f"label {plain(each.label)}, returned {plain(each.return_value)}"
+        )
+    return lines + [f"  {line}" for child in sorted(map(outcome, run.caused)) for line in child]
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_the_engine_agrees_with_a_real_scheduler(subject, engine_results):
+    job, in_engine = engine_results(subject)
+    if not in_engine:
+        assert subject.endswith("-solutions"), "It has no DAG to compare."
+        pytest.skip("no solution defines a DAG")
+    on_scheduler = scheduler.submit(job)
+    reports = []
+    for step, ours, real in zip(job.steps, in_engine, on_scheduler, strict=True):
+        assert real.real_scheduler and not ours.real_scheduler
+        if outcome(ours) != outcome(real):
+            only = [f"engine only:{line}" for line in outcome(ours) if line not in outcome(real)]
+            only += [f"real only:  {line}" for line in outcome(real) if line not in outcome(ours)]
+            reports.append("\n".join([f"== {step.dag_id}, conf {step.conf}", *only, "-- real:", table(real)]))
+        elif subject.startswith("own-"):  # so that no case agrees by being broken on both sides
+            meant = {"fails": "failed", "stuck": "running"}.get(step.dag_id.rpartition("_")[2], "success")
+            if real.state != meant:
+                reports.append(f"== {step.dag_id} should end as {meant}\n{table(real)}")
+    if reports:
+        pytest.fail("\n\n".join(reports), pytrace=False)
+
+
+@pytest.mark.parametrize("change", [{"state": "skipped"}, {"try_number": 2}, {"xcoms": {"return_value": "1"}}])
+def test_a_difference_in_a_caused_run_is_seen(change):
+    graph = Graph("d", (Task("a", "@task"), Task("b", "@task")), (Edge("a", "b"),))
+    first, second = Instance("a", "success"), Instance("b", "success", try_number=1, xcoms={"return_value": 1})
+    run = Run(graph, "id", "success", (first, second))
+    changed = replace(run, instances=(first, replace(second, **change)))
+    assert outcome(replace(run, caused=(run,))) != outcome(replace(run, caused=(changed,)))
