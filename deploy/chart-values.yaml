@@ -10,8 +10,8 @@ singleuser:
     homeMountPath: /home/learner
     capacity: 1Gi
   memory:
-    guarantee: 1G
-    limit: 3G
+    guarantee: 1G # the server and two open lessons
+    limit: 3G # eight open lessons
   cpu:
     guarantee: 0.25
     limit: 2
