@@ -122,4 +122,5 @@ def _report(record: "Run", as_json: bool) -> None:
     else:
         print("\n\n".join(filter(None, [text.table(record), "\n".join(why.reasons(record))])), flush=True)
     if problems := text.problems(record):
-        print(f"{problems}\n{airflow_3_advice(problems)}".strip(), file=sys.stderr)
+        other_file = "If that DAG is in another file, add --also FILE." if "Known DAGs:" in problems else ""
+        print(*filter(None, [problems, airflow_3_advice(problems), other_file]), sep="\n", file=sys.stderr)

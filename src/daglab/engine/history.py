@@ -40,14 +40,16 @@ def forget(roots: Iterable[RunKey]) -> None:
         return
     stop_workers(doomed)
     with transaction() as session:
-        for key in doomed:
-            run = find_run(session, key)
-            for event in run.consumed_asset_events if run else ():
-                # Half of an AND condition may have come from another cell. It is waiting again.
-                if RunKey(event.source_dag_id, event.source_run_id) not in doomed:
-                    session.merge(
-                        AssetDagRunQueue(target_dag_id=key.dag_id, asset_event_id=event.id, asset_id=event.asset_id)
-                    )
+        # Half of an AND condition may have come from another cell. It is waiting again.
+        waiting_again = {
+            (run.dag_id, event.id, event.asset_id)
+            for key in doomed
+            if (run := find_run(session, key)) and not run.partition_key
+            for event in run.consumed_asset_events
+            if RunKey(event.source_dag_id, event.source_run_id) not in doomed and JOURNAL[key].parent in doomed
+        }
+        for dag_id, event_id, asset_id in waiting_again:
+            session.merge(AssetDagRunQueue(target_dag_id=dag_id, asset_event_id=event_id, asset_id=asset_id))
         session.flush()
         for dag_id, run_id in doomed:
             session.execute(delete(AssetEvent).filter_by(source_dag_id=dag_id, source_run_id=run_id))

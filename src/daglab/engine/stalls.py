@@ -78,6 +78,8 @@ def _other_run(attempt: Attempt, session: Session) -> str:
         children = [key for key in JOURNAL.children(attempt.run) if _is_caused_by(key, attempt)]
         run = find_run(session, children[-1]) if children else None
         return f"its run of {task.trigger_dag_id}, {_standing(run, task.allowed_states) if run else 'which is gone'}"
+    if not hasattr(task, "external_dag_id"):
+        return "an asset event, and no run that is still going can send one"
     dag_id = task.external_dag_id
     if dag_id not in known.STORED:
         return f"a run of {dag_id}, which cannot come: {known.unknown(dag_id).rstrip('.')}"

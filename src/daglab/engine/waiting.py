@@ -14,7 +14,7 @@ SENSOR_POLLS = 1000
 RESCHEDULES = 50  # each is a whole start of the task
 SLEEPS = 20_000
 HORIZON = timedelta(days=366)
-_WATCHERS = {"TriggerDagRunOperator", "ExternalTaskSensor"}
+_WATCHERS = {"TriggerDagRunOperator", "ExternalTaskSensor", "AssetEventSensor"}
 
 
 def next_stop(attempt: Attempt, wake: datetime | None) -> datetime | None:
