@@ -10,8 +10,8 @@ singleuser:
     homeMountPath: /home/learner
     capacity: 1Gi
   memory:
-    guarantee: 1G # the server and two open lessons
-    limit: 3G # eight open lessons
+    guarantee: 1.5G # the server, a lesson with a real Airflow and one other lesson
+    limit: 3G
   cpu:
     guarantee: 0.25
     limit: 2
