@@ -47,8 +47,8 @@ def check(lab: Lab):
         lab.given(case)
         run = lab.run("flour_price", {"down": down})
         rule = run.graph.task("set_prices").trigger_rule
-        if rule == "always":
-            lab.fail("does_not_wait", "With `always`, `set_prices` starts before any source has answered.")
+        if rule in ("always", "one_done"):
+            lab.fail("does_not_wait", f"With `{rule}`, `set_prices` can start before any source has answered.")
         lab.suspect(
             fallback == "skipped" and run.states("use_yesterdays") == ["success"],
             "eager_fallback",
