@@ -135,3 +135,18 @@ def test_no_run_starts_from_a_time_schedule(run):
     one_task("consumer", schedule=Asset("news"))
     run(one_task("producer", outlets=[Asset("news")]))
     assert list(daglab.sql("SELECT dag_id FROM dag_run ORDER BY 1")) == [("consumer",), ("producer",)]
+
+
+def test_a_plain_wait_beside_a_deferred_one_is_still_virtual(run):
+    one_task("child")
+    with DAG("parent") as parent:
+        for deferrable in (False, True):
+            Trigger(task_id=str(deferrable), trigger_dag_id="child", wait_for_completion=True, deferrable=deferrable)
+    assert [wait.kind for each in run(parent).instances for wait in each.tries[0].waits] == ["sleep", "deferred"]
+
+
+def test_a_task_cannot_reach_other_runs_through_the_orm(run):
+    from airflow.models import DagRun
+
+    error = run(one_task("peeks", lambda: len(DagRun.find(dag_id="peeks")))).instance("work").error
+    assert "Direct database access via the ORM is not allowed" in error.message

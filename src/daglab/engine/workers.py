@@ -45,7 +45,7 @@ class Worker:
         self.in_request = False
         self.stopped = False
         self.processes: list[subprocess.Popen[Any]] = []
-        self._threads = threading.active_count()
+        self.threads: list[threading.Thread] = []
         self._greenlet = greenlet(work)
         self._globals = _ProcessGlobals.read()
 
@@ -115,7 +115,7 @@ class Worker:
 
     def has_real_work_going(self) -> bool:
         """A process or thread that the task started runs in real time, so waiting for it must too."""
-        return threading.active_count() > self._threads or any(each.poll() is None for each in self.processes)
+        return any(each.is_alive() for each in self.threads) or any(each.poll() is None for each in self.processes)
 
 
 _SLEEPS_KEPT = 100  # later ones are merged into the last
@@ -189,6 +189,12 @@ def install() -> None:
         stock(process, *args, **kwargs)
         if worker := current():
             worker.processes.append(process)
+
+    @around(threading.Thread, "start")
+    def note_thread(stock: Any, thread: threading.Thread) -> None:
+        stock(thread)
+        if (worker := current()) and not thread.daemon:  # a daemon is some library's, and never ends
+            worker.threads.append(thread)
 
     # execution_timeout is a real alarm. It must also ring when its time passes in virtual sleep.
     @around(TimeoutPosix, "__enter__")
