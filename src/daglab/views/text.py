@@ -125,7 +125,10 @@ def _problems_of(run: Run) -> Iterator[str]:
         ]
         for each in facts.sample(troubled, MOST_PROBLEMS, facts.instance_kind):
             lines += [_more(each.items)] if isinstance(each, Gap) else _problem(each)
-    yield from lines or (["No task failed in this run."] if run.state == "failed" else [])
+    if not lines and run.state == "failed":
+        left = listing(each.name for each in run.instances if each.state == "upstream_failed")
+        lines = [f"No task failed, but upstream_failed remains for {left}." if left else "No task failed in this run."]
+    yield from lines
 
 
 def _more(instances: Sequence[Instance]) -> str:
