@@ -108,6 +108,8 @@ def test_the_engine_agrees_with_a_real_scheduler(subject, engine_results):
             meant = {"fails": "failed", "stuck": "running"}.get(step.dag_id.rpartition("_")[2], "success")
             if real.state != meant:
                 reports.append(f"== {step.dag_id} should end as {meant}\n{table(real)}")
+    size = sum(len(run.instances) for root in in_engine for run in root.family())
+    print(f"{len(job.files)} files, {len(job.steps)} runs asked for, {size} task instances")
     if reports:
         pytest.fail("\n\n".join(reports), pytrace=False)
 

@@ -9,6 +9,7 @@ from jupyter_client.manager import start_new_kernel
 
 SETUP = """
 import os, threading, time
+from pathlib import Path
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import DAG, BaseHook, Variable, task
 
@@ -53,11 +54,11 @@ def test_the_record_has_values_logs_errors_and_the_notebooks_settings(kernel):
 daglab.set_variable("total", 12)
 daglab.set_connection("shop", conn_type="sqlite", host="here")
 daglab.set_pool("oven", 1)
-open("beside.txt", "w").write("found")
+Path("beside.txt").write_text("found")
 with DAG("shares", params={"parts": [1]}) as shares:
     @task
     def parts(params=None):
-        print(BaseHook.get_connection("shop").host, open("beside.txt").read(), os.getpid() != KERNEL)
+        print(BaseHook.get_connection("shop").host, Path("beside.txt").read_text(), os.getpid() != KERNEL)
         return params["parts"]
     @task(pool="oven")
     def share(n):
@@ -113,7 +114,7 @@ def test_a_task_whose_process_dies_and_a_dags_callback_are_in_the_record(kernel)
     printed = kernel.run("""
 with DAG("dies", on_failure_callback=lambda context: print("called back")) as dies:
     task(lambda: os._exit(3), task_id="die")()
-assert daglab.on_scheduler(dies).log == "called back\\n"
+assert daglab.on_scheduler(dies, timeout=200).log == "called back\\n"
 """)
     assert "die failed: TaskEnded" in printed
 
