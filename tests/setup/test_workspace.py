@@ -24,6 +24,7 @@ def course(tmp_path, monkeypatch):
     (root / ".ipynb_checkpoints").mkdir()
     (root / ".ipynb_checkpoints" / LESSON).write_text("")
     monkeypatch.setattr(locations, "NOTEBOOKS", root)
+    monkeypatch.setattr(locations, "REFERENCE", tmp_path / "reference")
     return root
 
 

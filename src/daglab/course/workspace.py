@@ -21,6 +21,9 @@ CONTENTS_HEADING = """# Airflow: mapping, branching and triggering
 
 Open a lesson and run its cells in order with Shift+Enter. This page keeps your score.
 
+To look things up: [Cheat sheet](reference/cheat-sheet.md), [Symptoms](reference/symptoms.md),
+[Airflow 2 to 3](reference/airflow-2-to-3.md).
+
 """
 RECORD = Path(".daglab", "handed-out.json")
 
@@ -50,7 +53,7 @@ def prepare(folder: Path) -> Handout:
     outcomes: dict[str, list[str]] = {"added": [], "updated": [], "behind": [], "same": []}
     with _explaining_failure(folder), _record(folder) as record:
         for name, source in course.items():
-            outcomes[_offer(folder, name, source.read_bytes(), record)].append(name)
+            outcomes[_offer(folder, name, _relinked(source), record)].append(name)
     return Handout(*(tuple(outcomes[outcome]) for outcome in ("added", "updated", "behind")))
 
 
@@ -76,7 +79,7 @@ def fresh_copy(folder: Path, lesson: str) -> Path:
     paths = (folder / f"{source.stem}-fresh{suffix}.ipynb" for suffix in suffixes)
     target = next(path for path in paths if not os.path.lexists(path))
     with _explaining_failure(folder):
-        _write(target, source.read_bytes())
+        _write(target, _relinked(source))
     return target
 
 
@@ -86,7 +89,14 @@ def _course_files() -> dict[str, Path]:
     files = {name: path for name, path in files.items() if "/." not in f"/{name}" and "__pycache__" not in name}
     if not files:
         raise DaglabError(f"The course's notebooks are missing from {root}. In a checkout, `daglab build` makes them.")
-    return files
+    return files | {f"reference/{path.name}": path for path in sorted(locations.REFERENCE.glob("*.md"))}
+
+
+def _relinked(source: Path) -> bytes:
+    """In the course, lessons and reference pages link across two folders. Here one is inside the other."""
+    return (
+        source.read_bytes().replace(b"](../docs/reference/", b"](reference/").replace(b"](../../notebooks/", b"](../")
+    )
 
 
 def _offer(folder: Path, name: str, content: bytes, record: dict[str, str]) -> str:
