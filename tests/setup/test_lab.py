@@ -152,8 +152,9 @@ def test_a_blank_notebook_has_daglab_loaded(lab, page):
 
 def test_the_courses_stored_pictures_are_trusted(lab):
     token = lab.url.partition("token=")[2]
-    model = requests.get(f"{lab.root}/api/contents/00_start_here.ipynb", params={"token": token}).json()
-    assert {cell["metadata"]["trusted"] for cell in model["content"]["cells"] if cell["cell_type"] == "code"} == {True}
+    for name in {path.name for path in lab.folder.glob("[0-9]*.ipynb")} - {LESSON}:
+        cells = requests.get(f"{lab.root}/api/contents/{name}", params={"token": token}).json()["content"]["cells"]
+        assert {cell["metadata"]["trusted"] for cell in cells if cell["cell_type"] == "code"} == {True}, name
 
 
 def test_the_users_own_settings_are_unchanged(lab):

@@ -53,7 +53,7 @@ def prepare(folder: Path) -> Handout:
     outcomes: dict[str, list[str]] = {"added": [], "updated": [], "behind": [], "same": []}
     with _explaining_failure(folder), _record(folder) as record:
         for name, source in course.items():
-            outcomes[_offer(folder, name, _relinked(source), record)].append(name)
+            outcomes[_offer(folder, name, relinked(source), record)].append(name)
     return Handout(*(tuple(outcomes[outcome]) for outcome in ("added", "updated", "behind")))
 
 
@@ -79,7 +79,7 @@ def fresh_copy(folder: Path, lesson: str) -> Path:
     paths = (folder / f"{source.stem}-fresh{suffix}.ipynb" for suffix in suffixes)
     target = next(path for path in paths if not os.path.lexists(path))
     with _explaining_failure(folder):
-        _write(target, _relinked(source))
+        _write(target, relinked(source))
     return target
 
 
@@ -92,7 +92,7 @@ def _course_files() -> dict[str, Path]:
     return files | {f"reference/{path.name}": path for path in sorted(locations.REFERENCE.glob("*.md"))}
 
 
-def _relinked(source: Path) -> bytes:
+def relinked(source: Path) -> bytes:
     """In the course, lessons and reference pages link across two folders. Here one is inside the other."""
     return (
         source.read_bytes().replace(b"](../docs/reference/", b"](reference/").replace(b"](../../notebooks/", b"](../")

@@ -30,7 +30,7 @@ class Files(AsyncLargeFileManager):
         super().__init__(**kwargs)
         # Jupyter strips the stored pictures of a notebook that it has no signature for. These are our own.
         for path in locations.NOTEBOOKS.glob("*.ipynb"):
-            self.notary.sign(nbformat.v4.reads(path.read_text(encoding="utf-8")))
+            self.notary.sign(nbformat.v4.reads(workspace.relinked(path).decode()))
 
     async def get(self, path: str, content: bool = True, *args: Any, **kwargs: Any) -> Any:
         if content and path.strip("/") == workspace.CONTENTS:
