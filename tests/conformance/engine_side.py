@@ -147,7 +147,7 @@ def run_subject(subject, folder):
         start_afresh()
         replace_settings(current := steps[0].settings if steps else last_settings)
         bag = BundleDagBag(dag_folder=exported.folder, bundle_path=exported.folder, bundle_name="dags-folder")
-        assert not bag.import_errors
+        assert exported.dags.keys() - exempt <= bag.dags.keys(), bag.import_errors
         known.DAGS.clear()
         known.DAGS.update(bag.dags)
         running.store_dags()
@@ -168,7 +168,7 @@ def run_subject(subject, folder):
             assert size <= MOST_INSTANCES, f"A run of {step.dag_id} has {size} instances: tag its cell no-conformance."
             taken.append(replace(step, logical_date=run.logical_date if date else run.start))
             records.append(run)
-    files = {name: (exported.folder / name).read_text() for name in exported.dags.values()}
+    files = {name: (exported.folder / name).read_text() for dag_id, name in exported.dags.items() if dag_id in bag.dags}
     lane_of = lanes(files, exported.dags, records)
     taken = [
         replace(

@@ -77,6 +77,29 @@ assert all(before[1] <= after[0] for before, after in zip(spans, spans[1:]))
     assert 'return int(Variable.get("total")) // n' in printed
 
 
+def test_operators_classes_and_source_code_from_cells_travel(kernel):
+    kernel.run("""
+import dataclasses, sys
+from airflow.sdk import BaseOperator
+@dataclasses.dataclass
+class Loaf:
+    grams: int
+class Bake(BaseOperator):
+    def execute(self, context):
+        return Loaf(800)
+with DAG("travels") as travels:
+    @task
+    def weigh(loaf):
+        return loaf.grams
+    @task.external_python(python=sys.executable, expect_airflow=False)
+    def halve(grams):
+        return grams // 2
+    halve(weigh(Bake(task_id="bake").output))
+run = daglab.on_scheduler(travels)
+assert run.values("halve") == [400], [each.error for each in run.instances]
+""")
+
+
 def test_a_deadlock_is_reported_and_deferring_cures_it(kernel):
     printed = kernel.run("""
 run = daglab.on_scheduler(parent(deferrable=False), slots=2)

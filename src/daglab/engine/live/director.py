@@ -104,6 +104,10 @@ def _start_all(request: Serve, components: Components) -> None:
             server.request("GET", "/api/v2/monitor/health")
             health = json.load(server.getresponse())
             if all(health[name.replace("-", "_")]["status"] == "healthy" for name in services):
+                # The first call builds the execution API, which would otherwise hold up the first task.
+                server = HTTPConnection(host, port, timeout=300)
+                server.request("GET", "/execution/health")
+                server.getresponse().close()
                 return
         time.sleep(0.5)
 

@@ -3,6 +3,7 @@
 import base64
 import io
 import linecache
+import marshal
 import os
 import pickle
 import pkgutil
@@ -99,7 +100,8 @@ def _dumps(dag: DAG) -> bytes:
                 return pkgutil.resolve_name, (constants[id(value)],)
             if isinstance(value, CodeType) and is_learners(value.co_filename):
                 sources[value.co_filename] = linecache.getlines(value.co_filename)
-            elif isinstance(value, type) and value.__module__ == "__main__":
+                return marshal.loads, (marshal.dumps(value),)  # cloudpickle would drop the file's name
+            if isinstance(value, type) and value.__module__ == "__main__":
                 classes.append(value)
             return super().reducer_override(value)
 
