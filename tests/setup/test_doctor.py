@@ -41,4 +41,4 @@ def test_a_missing_system_library_is_named_with_its_package(tmp_path, monkeypatc
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "pygraphviz", raising=False)
     with pytest.raises(DaglabError, match=r"libgobject.*apt install .*libglib2"):
-        doctor.check_system_libraries()
+        doctor.graph_class()

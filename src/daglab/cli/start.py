@@ -21,8 +21,9 @@ def start(
     hub: Annotated[bool, typer.Option("--hub", help="Be one learner's server under JupyterHub.")] = False,
 ) -> None:
     """Open JupyterLab on your own copy of the course."""
-    from daglab.course import doctor, workspace
+    from daglab.course import workspace
     from daglab.course.lab import launch
+    from daglab.views.graphviz import graph_class
 
     folder = workspace.find(folder)
     handout = workspace.prepare(folder)
@@ -37,7 +38,7 @@ def start(
     if not workspace.refresh_contents(folder):
         print(f"Kept your {workspace.CONTENTS}. Rename it to get the course's contents page.")
     try:
-        doctor.check_system_libraries()
+        graph_class()
     except DaglabError as error:
         print(error)
     if hub:

@@ -10,12 +10,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
 from daglab.course import locations
 from daglab.errors import DaglabError
+from daglab.views.graphviz import graph_class
 
 REINSTALL = "Install again: delete .venv and use ./run, or install daglab into a new virtual environment."
 PATIENCE = 300  # seconds; an old laptop behind a virus scanner is slow, not broken
@@ -144,22 +145,8 @@ def _kernel() -> str:
     return "starts and loads daglab"
 
 
-def check_system_libraries() -> None:
-    """pygraphviz's Linux wheel counts on libraries that every desktop has and a bare server may lack."""
-    try:
-        import_module("pygraphviz")
-    except ImportError as error:
-        if "shared object" in str(error):
-            raise DaglabError(
-                f"The course's pictures need a system library ({error}). On Debian or Ubuntu: "
-                "sudo apt install libexpat1 libglib2.0-0 libx11-6 libxext6 libxrender1. "
-                "On Fedora or RHEL: sudo dnf install expat glib2 libX11 libXext libXrender"
-            ) from error
-        raise DaglabError(f"{error}. {REINSTALL}") from error
-
-
 def _pictures() -> str:
-    check_system_libraries()
+    graph_class()
     _try("-c", PICTURE_TRIAL)
     return "Graphviz and matplotlib work"
 

@@ -13,9 +13,8 @@ from dataclasses import dataclass, field
 from math import atan2, cos, sin
 from typing import Literal
 
-from pygraphviz import AGraph
-
 from daglab.views import svg, theme
+from daglab.views.graphviz import graph_class
 from daglab.views.svg import Drawing, Rect
 
 Direction = Literal["LR", "TB"]
@@ -154,7 +153,7 @@ def _plan(scene: Scene, sizes: Mapping[str, Point], direction: Direction) -> _Pl
         f"digraph{{rankdir={direction};nodesep=0.25;ranksep={gap};nslimit=20;"
         f'node[shape=box,fixedsize=true,label=""];edge[dir=none];{inside(None)}{arrows}}}'
     )
-    result = json.loads(AGraph(string=source).draw(format="json0", prog="dot"))
+    result = json.loads(graph_class()(string=source).draw(format="json0", prog="dot"))
     _, _, width, height = _numbers(result["bb"])
     key_of = {name: key for key, name in names.items()}
     places, by_number = {}, {}

@@ -44,8 +44,8 @@ def html(subject: Run | Graph) -> str:
     """The picture, with logs, reasons and the text twin folded beneath it. It can be put inside other HTML."""
     try:
         return _html(subject, drawing(subject))
-    except DaglabError as too_large:
-        return f"<div>{markup.escape(str(too_large))}</div>{markup.block(twin(subject))}"
+    except DaglabError as not_drawn:
+        return f"<div>{markup.escape(str(not_drawn))}</div>{markup.block(twin(subject))}"
 
 
 def _html(subject: Run | Graph, drawn: Drawing) -> str:
