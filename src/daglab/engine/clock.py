@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 import time_machine
 
 TICK = timedelta(milliseconds=1)
+_FREE_READINGS = 10_000
+_FREE_SECONDS = 60
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -16,12 +18,16 @@ class Clock:
     def __init__(self) -> None:
         self._time = _EPOCH
         self._working_since: float | None = None
+        self._readings = 0
 
     def now(self) -> datetime:
         if self._working_since is None:
             return self._time
-        # Real work counts in whole seconds: a loop that watches the clock ends, and a quick task takes no time.
-        return self._time + timedelta(seconds=int(time.perf_counter() - self._working_since))
+        # Real work takes no time, on a slow machine too. But a loop that watches the clock must see it move.
+        self._readings += 1
+        worked = time.perf_counter() - self._working_since
+        is_watched = self._readings > _FREE_READINGS or worked > _FREE_SECONDS
+        return self._time + timedelta(seconds=int(worked)) if is_watched else self._time
 
     def seconds(self) -> float:
         """Stands in for `time.monotonic`. Small enough that a float keeps its microseconds."""
@@ -36,7 +42,7 @@ class Clock:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        self._working_since = time.perf_counter()
+        self._working_since, self._readings = time.perf_counter(), 0
         try:
             yield
         finally:
