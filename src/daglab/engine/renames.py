@@ -31,7 +31,9 @@ _ADVICE = {
     r"'airflow\.sensors\.base_sensor_operator'": "import BaseSensorOperator from airflow.sdk",
     r"'airflow\.operators\.subdag": "use task_group from airflow.sdk, or trigger a DAG of its own",
     r"'airflow\.datasets'|'Dataset' from 'airflow'": "use Asset from airflow.sdk",
-    r"'days_ago' from 'airflow": "use a fixed date, such as pendulum.datetime(2026, 1, 1)",
+    r"'days_ago' from 'airflow|'airflow\.utils\.dates' has no": (
+        "use a fixed date, such as pendulum.datetime(2026, 1, 1)"
+    ),
     r"'apply_defaults' from 'airflow": "leave @apply_defaults out",
     r"'airflow\.contrib'": "look for it in the packages under airflow.providers",
     r"received 'none_failed_or_skipped'|AttributeError: .*NONE_FAILED_OR_SKIPPED": (

@@ -1,0 +1,224 @@
+"""Each row's code is put where HERE stands in a small DAG, which is run."""
+
+import linecache
+import re
+import sqlite3
+from contextlib import closing
+from textwrap import dedent, indent
+
+import daglab
+
+PAGE = "cheat-sheet.md"
+
+STAND_INS = """
+@task
+def give(value): return value
+@task
+def visit(shop): return shop
+@task
+def deliver(shop, trays): return f"{trays} to {shop}"
+@task
+def pack(pair): return list(pair)
+@task
+def report(results): return list(results)
+@task
+def fail(): raise ValueError("on purpose")
+def step(name, **options): return EmptyOperator(task_id=name, **options)
+
+with DAG("ledger", params={"shops": [], "shop": ""}) as ledger:
+    step("post")
+"""
+RESULTS = {
+    "shops": ["harbour", "market"],
+    "cafes": ["museum"],
+    "trays": [3, 5],
+    "orders": [{"shop": "harbour", "trays": 3}, {"shop": "market", "trays": 5}],
+}
+PATHS = ' >> [step("van"), step("bike")]'
+EITHER = f'follow_task_ids_if_true="van", follow_task_ids_if_false="bike"){PATHS}'
+TRIGGER = 'TriggerDagRunOperator(task_id="start", trigger_dag_id="ledger", HERE)'
+SLOW = "HERE\ndef bake(tray): time.sleep(60)\n"
+STOP = 'HERE\ndef go(): return False\ngo() >> step("load") >> step("tidy", trigger_rule="all_done")'
+CONSUMER = 'HERE\ndef consumer(): step("read")\nconsumer()\n'
+SEND = 'step("first", outlets=[Asset("sales")]) >> step("second", outlets=[Asset("stock")])'
+
+
+def values(task_id):
+    return lambda run: run.values(task_id)
+
+
+def states(*task_ids):
+    return lambda run: [state for task_id in task_ids for state in run.states(task_id)]
+
+
+def children(field):
+    return lambda run: [getattr(child, field) for child in run.caused]
+
+
+def most_at_once(run):
+    tries = [each.tries[0] for each in run.instances]
+    return max(sum(other.start <= one.start < other.end for other in tries) for one in tries)
+
+
+VAN, BIKE = ["success", "skipped"], ["skipped", "success"]
+CASES = {
+    "An instance for each item": ("HERE", values("visit"), ["harbour", "market"]),
+    "All the results in one task": ("HERE", values("report"), [["harbour", "market"]]),
+    "That task to run after an empty list or a skip": (
+        "HERE\ndef total(results): return len(results)\ntotal(visit.expand(shop=give([])))",
+        values("total"),
+        [0],
+    ),
+    "To map over a param, or one key of a result": (
+        "@task\ndef listed(params): HERE\nvisit.expand(shop=listed())",
+        values("visit"),
+        ["station"],
+    ),
+    "Every combination of two lists": (
+        "HERE",
+        values("deliver"),
+        ["3 to harbour", "5 to harbour", "3 to market", "5 to market"],
+    ),
+    "Two lists paired by position": ("HERE", values("pack"), [["harbour", 3], ["market", 5]]),
+    "One argument the same for all": ("HERE", values("deliver"), ["1 to harbour", "1 to market"]),
+    "A dict of arguments for each": ("HERE", values("deliver"), ["3 to harbour", "5 to market"]),
+    "To change each item, with no extra task": ("HERE", values("visit"), ["Harbour", "Market"]),
+    "One list after another": ("HERE", values("visit"), ["harbour", "market", "museum"]),
+    "To map an operator": ("HERE", values("say"), ["a", "b"]),
+    "Names in place of index numbers": (
+        "HERE\ndef named(shop): ...\nnamed.expand(shop=shops)",
+        lambda run: [each.label for each in run.of("named")],
+        ["harbour", "market"],
+    ),
+    "Several steps for each item, in its own lane": (
+        """
+        @task
+        def read(shop): assert shop == "market"
+        @task_group
+        def per_shop(shop): read(shop) >> visit(shop)
+        HERE
+        """,
+        states("per_shop.visit"),
+        ["upstream_failed", "success"],
+    ),
+    "To repeat steps until a condition holds": (
+        """
+        @task
+        def fetch(*, loop): return loop.index
+        @task_group
+        def paging(): fetch()
+        def done(*, loop): return loop.result == 2
+        HERE
+        """,
+        values("paging.fetch"),
+        [1, 2],
+    ),
+    "At most two instances at once in a run": (SLOW + "bake.expand(tray=[1, 2, 3])", most_at_once, 2),
+    "A limit that several tasks share": (SLOW + "bake(1), bake(2)", most_at_once, 1),
+    "To choose a path": (f'HERE\ndef pick(): return "van"\npick(){PATHS}', states("van", "bike"), VAN),
+    "To choose from inside a group": (
+        """
+        @task.branch
+        def pick(): HERE
+        @task_group
+        def packing(): pick() >> [step("chilled"), step("dry")]
+        packing()
+        """,
+        states("packing.chilled", "packing.dry"),
+        ["success", "skipped"],
+    ),
+    "To join the paths again": (
+        f'@task.branch\ndef pick(): return "van"\npick(){PATHS} >> step("join", HERE)',
+        states("bike", "join"),
+        ["skipped", "success"],
+    ),
+    "To stop everything below": (STOP, states("load", "tidy"), ["skipped", "skipped"]),
+    "To stop, but let trigger rules count": (STOP, states("load", "tidy"), ["skipped", "success"]),
+    "To skip one task on a condition": ("HERE\n@task\ndef count(): ...\ncount()", states("count"), ["skipped"]),
+    "An alert after a failure": (
+        'fail() >> step("alert", HERE)',
+        lambda run: (run.states("alert"), run.state),
+        (["success"], "success"),
+    ),
+    "A clean-up that hides no failure": (
+        'tidy_up = step("tidy_up")\nfail() >> HERE',
+        lambda run: (run.states("tidy_up"), run.state),
+        (["success"], "failed"),
+    ),
+    "A path for each item": (
+        f"""
+        @task.branch
+        def pick(shop): return "per_shop.van" if shop == "harbour" else "per_shop.bike"
+        @task_group
+        def per_shop(shop): pick(shop){PATHS}
+        HERE
+        """,
+        states("per_shop.van", "per_shop.bike"),
+        VAN + BIKE,
+    ),
+    "To choose by a query": (f'BranchSQLOperator(task_id="pick", HERE, {EITHER}', states("van", "bike"), BIKE),
+    "To choose by the run's weekday": (
+        f'BranchDayOfWeekOperator(task_id="pick", HERE, {EITHER}',
+        states("van", "bike"),
+        VAN,
+    ),
+    "A person to choose": (
+        f'HITLBranchOperator(task_id="pick", subject="Which?", HERE){PATHS}',
+        states("van", "bike"),
+        BIKE,
+    ),
+    "To start another DAG with values": ("HERE", children("conf"), [{"shops": RESULTS["shops"]}]),
+    "A run for each item": ("HERE", children("conf"), RESULTS["orders"]),
+    "The child to have this run's date": (TRIGGER, lambda run: run.caused[0].logical_date == run.logical_date, True),
+    "At most one child for each day": (
+        f"{TRIGGER} >> {TRIGGER.replace('start', 'again')}",
+        lambda run: (children("run_id")(run), run.states("again")),
+        (["day_2026-03-02"], ["skipped"]),
+    ),
+    "To fail if the child is paused": (
+        f"import daglab\ndaglab.pause(ledger)\n{TRIGGER}",
+        lambda run: (run.instance("start").error.type, run.caused),
+        ("DagIsPaused", ()),
+    ),
+    "To wait for the child, holding no slot": (
+        TRIGGER,
+        lambda run: (run.state, [wait.kind for wait in run.instance("start").tries[0].waits]),
+        ("success", ["deferred"]),
+    ),
+    "To wait for a DAG whose date is an hour earlier": ("HERE", states("wait"), ["success"]),
+    "To announce new data": (
+        'with DAG("consumer", schedule=[Asset("sales")]): step("read")\nHERE\ndef send(): ...\nsend()',
+        children("dag_id"),
+        ["consumer"],
+    ),
+    "To run when data is new": (CONSUMER + SEND, lambda run: [each.cause.assets for each in run.caused], [("sales",)]),
+    "To run when both of two assets are new": (
+        CONSUMER + SEND,
+        lambda run: [sorted(each.cause.assets) for each in run.caused],
+        [["sales", "stock"]],
+    ),
+}
+
+
+def test_the_example_does_what_is_wanted(row, names):
+    want, use, _ = row
+    frame, observe, expected = CASES[want]
+    body = dedent(frame).replace("HERE", re.findall(r"`(.+?)`", use)[-1])
+    used = [name for name in RESULTS if re.search(rf"(?<!\")\b{name}\b", body)]
+    body = "".join(f'{name} = give.override(task_id="{name}")({RESULTS[name]})\n' for name in used) + body
+    params = {"shops": ["station"], "closed": True, "day": "2026-03-02"}
+    source = f'{STAND_INS}\nwith DAG("example", params={params}) as example:\n{indent(body, "    ")}\n'
+    linecache.cache["<example>"] = (len(source), None, source.splitlines(keepends=True), "<example>")
+    exec(compile(source, "<example>", "exec"), names)
+
+    daglab.set_pool("ovens", 1)
+    daglab.set_connection("sales_db", conn_type="sqlite", host="sales.db")
+    with closing(sqlite3.connect("sales.db")) as database:
+        database.execute("CREATE TABLE sales (item)")
+    if "Sensor" in body:
+        names["run"](names["ledger"], logical_date=names["MONDAY"].subtract(hours=1))
+    assert observe(names["run"](names["example"], logical_date=names["MONDAY"])) == expected
+
+
+def test_each_case_is_a_row(rows):
+    assert [row[0] for row in rows()] == list(CASES)

@@ -1,0 +1,31 @@
+import re
+from urllib.parse import unquote
+
+from daglab.course import locations, workspace
+
+PAGES = {"cheat-sheet.md", "symptoms.md", "airflow-2-to-3.md"}
+
+
+def targets(path):
+    links = re.findall(r"\]\(([\w./%-]+\.(?:md|ipynb))[)#]", path.read_text(encoding="utf-8"))
+    return {(path.parent / unquote(link)).resolve() for link in links}
+
+
+def test_links_work_in_the_course():
+    assert {page.name for page in locations.REFERENCE.iterdir()} == PAGES
+    for page in locations.REFERENCE.iterdir():
+        assert targets(page)
+        assert [target for target in targets(page) if not target.is_file()] == []
+
+
+def test_a_learner_reaches_each_page_and_comes_back(tmp_path):
+    workspace.prepare(tmp_path)
+    workspace.refresh_contents(tmp_path)
+    pages = {(tmp_path / "reference" / name).resolve() for name in PAGES}
+    for path in (
+        tmp_path / workspace.CONTENTS,
+        tmp_path / "13_debugging_clinic.ipynb",
+        workspace.fresh_copy(tmp_path, "13"),
+    ):
+        assert pages <= targets(path)
+    assert [target for page in pages for target in targets(page) if not target.is_file()] == []

@@ -1,0 +1,63 @@
+"""Each row is found in the stored outputs of the lesson that it names, which nbval holds to a new run."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import daglab
+from daglab.course import locations
+from daglab.course.notebooks import code_cells, read_notebook
+
+PAGE = "symptoms.md"
+
+# The DAG that shows a symptom, and what its run's text has to say, with each stretch of white space as one space.
+SHOWN = {
+    "The join never runs": r"restock_and_tell: success .* book_bike success tell_shops skipped",
+    "The same path runs whatever a task returns": r"van_by_if: success was_busy success → False book_van success",
+    "A quiet day sends no report": r"daily_sales: success .* → \[\] add_up skipped report skipped",
+    "One skipped item skips the report": r"orders_from_names: success .* load_van\[1\] skipped .* total skipped",
+    "An `all_done` clean-up is skipped": r"stop_if_no_files: success .* tidy_up skipped rule all_done",
+    "The run is green although a task failed": r"load_then_tidy: success load failed",
+    "A mapped branch skips nothing": r"mapped_branch_alone: .* chose load load success quarantine success",
+    "Four instances where two were meant": r"trays_crossed: success .* deliver\[3\] success",
+    "The last items are missing": r"trays_uneven: .*'station'\] .* '5 to market' deliver_padded\[0\]",
+    "Results belong to the wrong items": r"add_up\[1\] \S+ \S+ → (\d+) .* write_line\[0\] \S+ cents=\1",
+    "A template is not filled in": r"three_templates: .* returned\[0\] success .* → '\{\{ params.day \}\}'",
+    "An instance is `removed`": r"add_up\[3\] removed",
+    "Instances stay `scheduled`": r"share_the_gateway: running .* scheduled .* does not exist",
+    "The parent is green, and the child failed": r"close_the_day: success .* started post_to_ledger: failed",
+    "The child stays `queued`": r"close_the_day: success .* started post_to_ledger: queued \(\w+, paused",
+    "A reset child uses old values": r"correct_the_ledger: success \(conf \{'cents': 25000.* try 2 → '.* 100.00'",
+    "`conf` arrives as text": r"conf_mistakes: .* number_in_template failed .* '29130' is not of type",
+    "The parent waits for ever": r"check_both_accounts: running .* scheduled",
+    "Fewer consumer runs than asset events": r"restock_in_batches: success .* all_events success → \['\w+', '\w+'",
+    "A nightly query finds no rows": r"nightly_by_string: success \(.*?\) hours_covered success → 0 ",
+}
+
+
+@cache
+def outputs(link):
+    """The texts that a lesson stored: what was raised, printed or shown."""
+    notebook = read_notebook(locations.REFERENCE / re.search(r"\((.+)\)", link)[1])
+    found = [output for cell in code_cells(notebook) for output in cell.outputs]
+    texts = [each.get("evalue") or each.get("text") or each.get("data", {}).get("text/plain", "") for each in found]
+    return [" ".join(text.split()) for text in texts]
+
+
+@cache
+def own_source():
+    return "".join(path.read_text(encoding="utf-8") for path in Path(daglab.__file__).parent.glob("[!_]*/**/*.py"))
+
+
+@pytest.mark.under("The DAG does not parse", "A task fails")
+def test_the_lesson_shows_the_error(row):
+    error = row[0].strip("`")
+    assert any(error in text for text in outputs(row[-1]))
+    assert error not in own_source(), "daglab may have written this, and not Airflow"
+
+
+@pytest.mark.under("No error, but the wrong outcome")
+def test_the_lesson_shows_the_symptom(row):
+    assert any(re.search(SHOWN[row[0]], text) for text in outputs(row[-1]))
