@@ -127,7 +127,7 @@ def test_an_and_condition_spans_cells_however_often_each_is_run(run):
         assert run(first).caused == run(first).caused == ()
         for _ in range(2):
             (consumer,) = run(second).caused
-            assert consumer.values("work") == [2] and consumer.cause.assets in [("left", "right"), ("right", "left")]
+            assert consumer.values("work") == [2] and consumer.cause.assets == ("left", "right")
 
 
 def test_no_run_starts_from_a_time_schedule(run):
@@ -150,3 +150,15 @@ def test_a_task_cannot_reach_other_runs_through_the_orm(run):
 
     error = run(one_task("peeks", lambda: len(DagRun.find(dag_id="peeks")))).instance("work").error
     assert "Direct database access via the ORM is not allowed" in error.message
+
+
+def test_batched_asset_events_come_oldest_first(run):
+    from airflow.sdk import AssetTriggeredTimetable
+
+    def sources(triggering_asset_events=None):
+        return [event.source_map_index for event in triggering_asset_events[Asset("news")]]
+
+    one_task("reader", sources, schedule=AssetTriggeredTimetable(assets=Asset("news"), batch_asset_events=True))
+    with DAG("writer") as writer:
+        task(lambda x: x, task_id="write", outlets=[Asset("news")]).expand(x=list(range(6)))
+    assert run(writer).caused[0].values("work") == [list(range(6))]

@@ -47,7 +47,7 @@ def read_run(session: Session, key: RunKey, journal: Journal, dag_bag: DBDagBag)
 
 def asset_cause(run: DagRun) -> tuple[RunKey | None, Cause | None]:
     """The run and task whose asset event completed this run's condition."""
-    events = sorted(run.consumed_asset_events, key=lambda event: event.id)
+    events = sorted(run.consumed_asset_events, key=lambda event: (event.timestamp, event.asset.name))
     if not events or not events[-1].source_task_id:
         return None, None
     last = events[-1]

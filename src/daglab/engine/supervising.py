@@ -12,7 +12,7 @@ from uuid import UUID
 
 import psutil
 import structlog
-from airflow.sdk.api.client import ServerResponseError
+from airflow.sdk.api.client import ServerResponseError, TaskInstanceOperations
 from airflow.sdk.definitions import param
 from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 from airflow.sdk.execution_time import task_runner
@@ -141,6 +141,13 @@ def install() -> None:
         def on_copies(stock: Any, dag: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
             owners = [SimpleNamespace(params=deepcopy(owner.params)) for owner in (dag, task)]
             return stock(*owners, *args, **kwargs)
+
+    # Airflow hands a run's asset events over in no set order, and output must repeat.
+    @around(TaskInstanceOperations, "start")
+    def events_in_order(stock: Any, *args: Any, **kwargs: Any) -> Any:
+        context = stock(*args, **kwargs)
+        context.dag_run.consumed_asset_events.sort(key=lambda event: (event.timestamp, event.asset.name))
+        return context
 
     async def asend(comms: InProcessSupervisorComms, msg: Any) -> Any:
         return comms.send(msg)
