@@ -24,15 +24,15 @@ class Tracker:
     def note_triggered_runs(self, attempt: Attempt) -> None:
         """Call after each stretch of a task's work: what was triggered meanwhile is that task's doing."""
         while supervising.triggered:
-            self._note(supervising.triggered.pop(0), attempt.run, Cause(attempt.task_id, attempt.map_index))
+            self.note(supervising.triggered.pop(0), attempt.run, Cause(attempt.task_id, attempt.map_index))
 
     def note_asset_runs(self, session: Session) -> None:
         for run in session.scalars(select(DagRun).where(DagRun.state == "queued").order_by(DagRun.id)):
             key = RunKey(run.dag_id, run.run_id)
             if key not in JOURNAL:
-                self._note(key, *asset_cause(run))
+                self.note(key, *asset_cause(run))
 
-    def _note(self, key: RunKey, parent: RunKey | None, cause: Cause | None) -> None:
+    def note(self, key: RunKey, parent: RunKey | None, cause: Cause | None) -> None:
         notes = JOURNAL.setdefault(key, RunNotes(known.STORED[key.dag_id].graph))
         self._dormant.discard(key)
         lineage = JOURNAL.lineage(parent) if parent and parent in JOURNAL else []

@@ -111,7 +111,7 @@ def resume(key: RunKey, change: Callable[[], None]) -> DagRun:
 
 def _test(dag: DAG, keep_history: bool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> DagRun:
     global _take_over, _left_at
-    arguments = _checked(inspect.signature(_stock_test).bind(dag, *args, **kwargs).arguments)
+    arguments = checked_arguments(inspect.signature(_stock_test).bind(dag, *args, **kwargs).arguments)
     mark_success = arguments.pop("mark_success_pattern", None)
     arguments.pop("use_executor", None)  # an executor's processes could not import a cell
     made: list[RunKey] = []
@@ -137,7 +137,7 @@ def _test(dag: DAG, keep_history: bool, args: tuple[Any, ...], kwargs: dict[str,
         return _with_record(made[0])
 
 
-def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
+def checked_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     for name in ("logical_date", "run_after"):
         if not isinstance(arguments.get(name), datetime | None):
             raise DaglabError(
