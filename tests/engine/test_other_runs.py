@@ -1,5 +1,6 @@
 """Runs that a run causes, and what one cell leaves for the next."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -162,3 +163,11 @@ def test_batched_asset_events_come_oldest_first(run):
     with DAG("writer") as writer:
         task(lambda x: x, task_id="write", outlets=[Asset("news")]).expand(x=list(range(6)))
     assert run(writer).caused[0].values("work") == [list(range(6))]
+
+
+def test_an_event_sent_in_the_virtual_future_does_not_hide_a_later_cells_consumer(run):
+    left, right = Asset("left"), Asset("right")
+    one_task("both", schedule=left & right)
+    run(one_task("slow", lambda: time.sleep(3600), outlets=[left]))
+    (consumer,) = run(one_task("quick", outlets=[right])).caused
+    assert (consumer.state, consumer.cause.assets) == ("success", ("left", "right"))

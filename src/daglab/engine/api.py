@@ -88,14 +88,14 @@ class _InlineSession(AsyncSession):
     """For the async routes: a session on the plain SQLite driver, which never has to wait."""
 
     def __init__(self) -> None:
-        super().__init__(sync_session_class=lambda **_: settings.NonScopedSession())  # type: ignore[arg-type]
+        super().__init__(sync_session_class=lambda **_: settings.NonScopedSession())  # type: ignore[arg-type, misc]
 
     async def __aexit__(self, *outcome: Any) -> None:
         self.sync_session.close()
 
 
 def install() -> None:
-    settings.AsyncSession = _InlineSession  # type: ignore[assignment]
+    settings.AsyncSession = _InlineSession
     for module in (fastapi.routing, fastapi.dependencies.utils, starlette._exception_handler):
         _call_inline(module)
 

@@ -50,7 +50,7 @@ def asset_cause(run: DagRun) -> tuple[RunKey | None, Cause | None]:
     events = sorted(run.consumed_asset_events, key=lambda event: (event.timestamp, event.asset.name))
     if not events or not events[-1].source_task_id:
         return None, None
-    last = events[-1]
+    last = max(events, key=lambda event: event.id)
     map_index = -1 if last.source_map_index is None else last.source_map_index
     cause = Cause(last.source_task_id, map_index, tuple(event.asset.name for event in events))
     return RunKey(last.source_dag_id, last.source_run_id), cause

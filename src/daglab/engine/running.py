@@ -14,12 +14,12 @@ from typing import Any
 from airflow import settings
 from airflow.dag_processing.bundles.manager import DagBundlesManager
 from airflow.models import dagrun
-from airflow.models.asset import AssetModel
+from airflow.models.asset import AssetEvent, AssetModel
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.sdk import DAG
 from airflow.sdk.execution_time.supervisor import set_supervisor_comms
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
 from daglab.engine import capture, history, interrupts, known, records, supervising
@@ -126,6 +126,7 @@ def _test(dag: DAG, keep_history: bool, args: tuple[Any, ...], kwargs: dict[str,
         if not keep_history:
             history.forget_dag(dag.dag_id)
         store_dags(dag)
+        CLOCK.advance_to(_after_the_last_asset_event())
         history.forget_same_run(dag.dag_id, arguments.get("logical_date"), arguments.get("run_after"))
         _take_over = take_over
         try:
@@ -135,6 +136,13 @@ def _test(dag: DAG, keep_history: bool, args: tuple[Any, ...], kwargs: dict[str,
             settings.Session.remove()  # type: ignore[union-attr]
         _left_at = CLOCK.now() + timedelta(seconds=1)
         return _with_record(made[0])
+
+
+def _after_the_last_asset_event() -> datetime:
+    """Another DAG's run may have sent one in virtual time that is yet to come, and Airflow goes by their order."""
+    with transaction() as session:
+        last = session.scalar(select(func.max(AssetEvent.timestamp)))
+    return last + timedelta(seconds=1) if last else CLOCK.now()
 
 
 def checked_arguments(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -103,7 +103,7 @@ def run_task(what: Any, task: Any) -> Any:
 
 def new_comms() -> InProcessSupervisorComms:
     """A line to the API for code that is not a task: a trigger, a callback, a cell being parsed."""
-    process = psutil.Process()
+    process: Any = psutil.Process()
     supervisor = Supervisor(
         id=UUID(int=0),
         pid=process.pid,
