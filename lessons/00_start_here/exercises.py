@@ -124,15 +124,17 @@ closing_note = Exercise(
     ],
     why="""
         At parse time `count_left()` is an `XComArg`, and nothing can be added to that. The number exists only at
-        run time, inside a task that receives it, so the text is built there.
+        run time, inside a task that receives it, so the text is built there. An f-string in the DAG happens to work
+        too, because Airflow fills the placeholder in later, but only as text: you cannot calculate with it.
     """,
     also_right=[
+        edit({'count_left() + " loaves left"': 'f"{count_left()} loaves left"'}, of=starter),
         edit(
             {
                 "(left: int) -> str:": "(ti) -> str:\n    left = ti.xcom_pull('count_left')",
                 "write_note(count_left())": "count_left() >> write_note()",
             }
-        )
+        ),
     ],
     wrong={
         "not_joined": edit({"write_note(count_left())": "count_left()\nwrite_note(6)"}),
@@ -365,7 +367,7 @@ after_a_failure = Prediction(
     choices=[
         Choice("It runs with `None`, and fails too.", "By default a task starts only after a success.", "failed"),
         Choice(
-            "It never starts, and gets a state that says why.",
+            "It never starts, and the run ends.",
             "Airflow sees that it can never run, and marks it `upstream_failed`.",
             "upstream_failed",
         ),

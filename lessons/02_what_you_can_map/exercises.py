@@ -119,6 +119,11 @@ def check(lab: Lab):
         failures = " ".join(str(each.error) for each in run.instances)
         got, want = run.values("visit"), [f"Visited {shop}" for shop in sorted(set(complaints))]
         lab.suspect("type 'set'" in failures, "a_set", "The producer returns a set, which cannot be mapped.")
+        lab.suspect(
+            "multiple_outputs" in failures,
+            "still_annotated",
+            "The producer is annotated `-> dict`, so Airflow expects keys to store. Change the annotation too.",
+        )
         lab.suspect("did not push" in failures, "none_for_empty", "With nothing to do, return `[]`, not `None`.")
         lab.suspect(
             any("inspector" in str(line) for line in got),
@@ -168,6 +173,12 @@ spot_checks = Exercise(
     wrong={
         "a_set": edit({"sorted(shops)": "shops"}),
         "whole_dict": edit({PICK: "visit.expand(shop=plan)"}),
+        "still_annotated": edit(
+            {
+                '{"inspector": "Noor", "shops": set(params["complaints"])}': 'sorted(set(params["complaints"]))',
+                PICK: "visit.expand(shop=plan)",
+            }
+        ),
         "unsorted": edit({"sorted(shops)": "sorted(shops, reverse=True)"}),
         "none_for_empty": edit({"sorted(shops)": "sorted(shops) or None"}),
     },
@@ -392,6 +403,35 @@ dict_items = Prediction(
 )
 
 
+def outcome(lab: Lab, dag_id: str) -> str:
+    """The type of the error that the DAG's cell raises or, if it parses, the state of a run."""
+    error = lab.error_of(lab.dag, dag_id)
+    return error.type if error else lab.run(dag_id).state
+
+
+only_values = Prediction(
+    question="The next cell calls `.values()` on the producer's result. Read it first. What happens?",
+    observe=lambda lab: outcome(lab, "region_values"),
+    choices=[
+        Choice("It gives the three regions.", "`read_regions` has not run, so there is no dict yet.", "success"),
+        Choice("The cell raises an error.", "The call is made at parse time, on a placeholder.", "AttributeError"),
+        Choice("The DAG parses, and a run fails.", "The DAG's body is not put off until a run.", "failed"),
+    ],
+    answer="b",
+)
+
+over_template = Prediction(
+    question='The next cell expands `audit` over `"{{ params.shops }}"`. What happens?',
+    observe=lambda lab: outcome(lab, "expand_over_template"),
+    choices=[
+        Choice("The cell raises an error.", "`.expand()` sees only a string, and refuses it at once.", "ValueError"),
+        Choice("A run audits each shop.", "A template is filled in only after the instances are made.", "success"),
+        Choice("The DAG parses, and a run fails.", "`.expand()` checks its arguments at parse time.", "failed"),
+    ],
+    answer="a",
+)
+
+
 def observe(lab: Lab):
     run = lab.run("distinct_audits")
     return run.instance("list_shops").state, run.states("audit")
@@ -418,6 +458,28 @@ who_fails = Prediction(
         ),
     ],
     answer="b",
+)
+
+
+def observe(lab: Lab):
+    run = lab.run("six_results")
+    kinds = ["tuple", "int", "str", "range", "generator", "none"]
+    return [kind for kind in kinds if "success" in run.states(f"map_{kind}")]
+
+
+which_results = Prediction(
+    question="Which of the six results can be expanded over?",
+    observe=observe,
+    choices=[
+        Choice("None of them, because of the annotation.", "Airflow looks at the value that is returned.", []),
+        Choice(
+            "The tuple, the string, the range and the generator.",
+            "Python can loop over all four, but Airflow asks for more than that.",
+            ["tuple", "str", "range", "generator"],
+        ),
+        Choice("Only the tuple.", "A tuple is stored item by item, as a list is.", ["tuple"]),
+    ],
+    answer="c",
 )
 
 after_none = Prediction(

@@ -1,3 +1,4 @@
+import daglab
 from daglab.exercises import Choice, Exercise, Lab, Prediction, Recall, edit, made_up_sales
 
 DAY = "2026-04-16"  # not among the course's files, so that no answer can know what it holds
@@ -63,7 +64,7 @@ van_rota = Exercise(
     brief="""
         The first driver should go to the first shop, the second to the second, and so on. This DAG sends every
         driver to every shop. Give `assign` one instance for each shop. There are never more drivers than shops, and
-        a shop that is left over gets `"A courier drives to station"`.
+        for a shop that is left over `assign` returns a line such as `"A courier drives to station"`.
     """,
     solution=solution,
     starter=CROSSED,
@@ -286,8 +287,8 @@ PASTED = {
 label_printer = Exercise(
     title="Labels for the shelves",
     brief="""
-        For each item on the menu, `word_label` should return `"Fresh rye loaf"`, and `print_label` should print
-        exactly that, whatever characters the item's name has. Both are classic operators, and each is mapped
+        For each item on the menu, `word_label` should return a label such as `"Fresh rye loaf"`, and `print_label`
+        should print exactly that label, whatever characters it has. Both are classic operators, and each is mapped
         wrongly. Repair them.
     """,
     solution=solution,
@@ -471,6 +472,46 @@ one_skip = Prediction(
             "One skipped instance upstream is enough, and a skip does not fail a run.",
             ("skipped", "success"),
         ),
+    ],
+    answer="c",
+)
+
+
+def observe(lab: Lab):
+    run = lab.run("scheduler_arguments")
+    return run.state, [pool for (pool,) in daglab.sql("SELECT pool FROM task_instance ORDER BY region_index")]
+
+
+which_pool = Prediction(
+    question="The DAG expands over the pools `north` and `south`, which nobody has made. What does a run do?",
+    observe=observe,
+    choices=[
+        Choice(
+            "It waits for those two pools.",
+            "It would if the instances were in them. But an instance's pool is set before it has its item.",
+            ("running", ["north", "south"]),
+        ),
+        Choice(
+            "It runs both instances in the default pool.",
+            "The list makes two instances, and its values never reach the scheduler.",
+            ("success", ["default_pool", "default_pool"]),
+        ),
+        Choice(
+            "It fails both instances.",
+            "Nothing objects, at parse time or later.",
+            ("failed", ["default_pool", "default_pool"]),
+        ),
+    ],
+    answer="b",
+)
+
+mapped_params = Prediction(
+    question="`fixed` expands over `params`. What do its two instances print?",
+    observe=lambda lab: lab.run("three_templates").values("fixed"),
+    choices=[
+        Choice("`Monday`, both.", "A template is filled in after the instance has its item.", ["Monday", "Monday"]),
+        Choice("Nothing: both fail.", "The scheduler does not need `params`, so they can be mapped.", [None, None]),
+        Choice("`Friday` and `Saturday`.", "Each instance's params override the DAG's.", ["Friday", "Saturday"]),
     ],
     answer="c",
 )

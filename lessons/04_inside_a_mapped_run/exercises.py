@@ -224,8 +224,8 @@ book_once = Exercise(
     title="Order the flour once",
     brief="""
         The mill delivers every line of every `.txt` file in `scratch/mill`. At present, clearing an instance of
-        `place_order`, or running a day again, orders the flour twice. Make it idempotent. Keep the lines as they are,
-        and each order in the same file however often it is placed. Other days' orders must stay.
+        `place_order`, or running a day again, orders the flour twice. Make it idempotent. Keep the text of each line.
+        An order that is placed again must land in the same file as before, and other days' orders must stay.
     """,
     solution=solution,
     starter=edit({PLACE: '(folder / "orders.txt").open("a")'}),
@@ -366,6 +366,24 @@ shop_receipts = Exercise(
 
 
 # Predictions
+
+
+def observe(lab: Lab):
+    lab.run("labelled_tills")
+    [(label,)] = daglab.sql("SELECT rendered_map_index FROM task_instance WHERE task_id = 'plain' AND region_index = 0")
+    return label
+
+
+default_label = Prediction(
+    question="`plain` has no template, and `plain[0]` gets the harbour. What label does Airflow store for it?",
+    observe=observe,
+    choices=[
+        Choice("`harbour`", "Airflow does not label an instance with its item unless you ask.", "harbour"),
+        Choice("`shop=harbour`", "An item may be large or secret, and Airflow does not guess a name.", "shop=harbour"),
+        Choice("No label.", "Without a template, the web interface has only the number to show.", None),
+    ],
+    answer="c",
+)
 
 before_expansion = Prediction(
     question="While `list_shops` is still running, how many instances does `add_up` have?",

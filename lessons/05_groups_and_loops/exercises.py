@@ -29,7 +29,8 @@ def solution():
 
         @task
         def count_items(path: str) -> int:
-            return sum(int(row["quantity"]) for row in csv.DictReader(Path(path).read_text().splitlines()))
+            rows = csv.DictReader(Path(path).read_text().splitlines())
+            return sum(int(row["quantity"]) for row in rows)
 
         @task
         def order_bags(items: int) -> str:
@@ -208,7 +209,8 @@ def solution():
         @task
         def shops_in(region: str) -> list[str]:
             path = Path(Variable.get("data_dir", default="data"), "shops.csv")
-            return [row["shop"] for row in csv.DictReader(path.read_text().splitlines()) if row["region"] == region]
+            rows = csv.DictReader(path.read_text().splitlines())
+            return [row["shop"] for row in rows if row["region"] == region]
 
         @task
         def visit(shop: str) -> str:
@@ -317,7 +319,11 @@ def check(lab: Lab):
         lab.suspect(
             len(got) == len(totals) + 1, "one_too_many", "The order was exactly filled, and you baked once more."
         )
-        lab.suspect(len(got) > len(totals), "never_stops", "The loop went on after the order was filled.")
+        lab.suspect(
+            len(got) > len(totals),
+            "never_stops",
+            "The loop went on after the order was filled. Give it an `until` that reads the run's `wanted`.",
+        )
         lab.expect("what `bake_batch` returned in each pass", got, totals)
         lab.expect("the state of the run", run.state, state)
 
@@ -448,7 +454,8 @@ best_sellers = Exercise(
         - `tally` adds up the `quantity` of each `item`;
         - `favourite` picks the item that sold most. A corrupt file must not stop it for the other shops.
 
-        Then `boards` runs once, and returns a dict from each shop's name to its item.
+        Then `boards` runs once, and returns a dict from each shop's name to its item. It need not run on a day with a
+        corrupt file.
     """,
     solution=solution,
     starter=starter,
