@@ -303,8 +303,9 @@ def returning(large, small):
 grouped_payment = Exercise(
     title="One group, used twice",
     brief="""
-        The group `settle` is used once for each supplier. A bill of over 50,000 cents should go to `ask_owner`, and
-        any other to `pay_now`. Both branches fail. Repair `by_size`, and keep the groups' prefixes.
+        The group `settle` is used once for each supplier, with the supplier's name as its `group_id`. A bill of
+        over 50,000 cents should go to `ask_owner`, and any other to `pay_now`. Both branches fail. Repair
+        `by_size`, and keep the groups' prefixes.
     """,
     solution=solution,
     starter=returning('"ask_owner"', '"pay_now"'),
@@ -349,7 +350,8 @@ def starter():
     from airflow.sdk import dag, task
 
     @dag(params={"kilos": {"flour": 4, "butter": 25, "yeast": 9}})
-    def low_stock_orders(): ...
+    def low_stock_orders():
+        pass  # your tasks go here
 
     stock = low_stock_orders()
 
@@ -417,10 +419,10 @@ def observe(lab: Lab):
 
 
 plain_if = Prediction(
-    question="`was_busy` returns False. What gets booked?",
+    question="`was_busy` returns `False`. What gets booked?",
     observe=observe,
     choices=[
-        Choice("The bike.", "The `if` cannot see False: it ran at parse time, before the task did.", ["book_bike"]),
+        Choice("The bike.", "The `if` cannot see `False`: it ran at parse time, before the task did.", ["book_bike"]),
         Choice("The van.", "The `if` tested the placeholder, not the result, and that counts as true.", ["book_van"]),
         Choice(
             "Both.", "Python ran one arm of the `if`, so only one booking is in the DAG.", ["book_bike", "book_van"]
@@ -475,7 +477,7 @@ nothing_chosen = Prediction(
         Choice("Both.", "`record_sent` needs at least one sender to succeed.", ("success", "success")),
         Choice(
             "Neither: the branch fails, since it must return an id.",
-            "That is often written, and wrong. None is a valid choice.",
+            "That is often written, and wrong. `None` is a valid choice.",
             ("upstream_failed", "upstream_failed"),
         ),
     ],

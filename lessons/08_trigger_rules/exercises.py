@@ -294,7 +294,8 @@ def starter():
     from airflow.sdk import dag, task, task_group
 
     @dag(params={"orders": [12, 60, 5]})
-    def wholesale_orders(): ...
+    def wholesale_orders():
+        pass  # your tasks go here
 
     wholesale = wholesale_orders()
 
@@ -463,7 +464,7 @@ which_tool = Recall(
     question="With no new data, the ten tasks after a check should all be skipped, whatever their rules. What fits?",
     choices=[
         Choice("`@task.skip_if` on the first of them.", "The skip would end at the first rule that accepts one."),
-        Choice("A branch that returns None.", "It skips its children, and leaves the rest to their rules."),
+        Choice("A branch that returns `None`.", "It skips its children, and leaves the rest to their rules."),
         Choice("A short circuit.", "By default it skips everything below it, except teardowns."),
     ],
     answer="c",

@@ -1,4 +1,5 @@
 import sqlite3
+import sys
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -203,7 +204,8 @@ def starter():
     # Write BranchHolidayOperator here.
 
     @dag
-    def holiday_rota(): ...
+    def holiday_rota():
+        pass  # your tasks go here
 
     rota = holiday_rota()
 
@@ -360,10 +362,52 @@ sunday_query = Prediction(
     observe=observe,
     choices=[
         Choice("It chooses the bike.", "In SQL the sum of no rows is not 0.", ("success", ["book_bike"])),
-        Choice("It skips both paths.", "A Python branch does that with None. This operator does not.", ("success", [])),
+        Choice(
+            "It skips both paths.", "A Python branch does that with `None`. This operator does not.", ("success", [])
+        ),
         Choice("It fails.", "The query gives NULL, and the operator accepts only true or false.", ("failed", [])),
     ],
     answer="c",
+)
+
+
+def observe(lab: Lab):
+    run = lab.run("christmas_season", logical_date=datetime(2025, 12, 10, tzinfo=UTC))
+    return run.states("stollen_by_default")
+
+
+last_christmas = Prediction(
+    question="Today you repeat the run for 10 December 2025. What becomes of `stollen_by_default`?",
+    observe=observe,
+    choices=[
+        Choice("It runs.", "The run's date is within the bounds, but only the other branch looks at it.", ["success"]),
+        Choice("It is `upstream_failed`.", "The branch does not fail. It has a date to test.", ["upstream_failed"]),
+        Choice("It is skipped.", "By default the branch tests the time at which it is executed.", ["skipped"]),
+    ],
+    answer="c",
+)
+
+
+def observe(lab: Lab):
+    from airflow.providers.standard.operators.python import BranchExternalPythonOperator
+
+    def make():
+        BranchExternalPythonOperator(
+            task_id="choose", python=sys.executable, python_callable=ran, follow_task_ids_if_true="more_bread"
+        )
+
+    error = lab.error_of(make)
+    return "refused" if error and "follow_task_ids_if_true" in str(error) else error
+
+
+follow_ids = Prediction(
+    question="What does `BranchExternalPythonOperator` do with `follow_task_ids_if_true`?",
+    observe=observe,
+    choices=[
+        Choice("It refuses it, at parse time.", "Its function returns the id, so it has no such argument.", "refused"),
+        Choice("It accepts it, as every branch operator does.", "That is often written, and wrong.", None),
+    ],
+    answer="a",
 )
 
 

@@ -379,7 +379,7 @@ thank_the_shops = Exercise(
 
         - `find_winners` picks the shops in `params["takings"]` that took more than 9000 cents, and sends one event.
         - `thank_winners` runs on that event. Its task `thank` has an instance for each of those shops, which returns
-          such as `"Thank you, market"`.
+          a line such as `"Thank you, market"`.
     """,
     solution=solution,
     starter=starter,

@@ -384,7 +384,7 @@ charity_calls = Exercise(
         > The charity is called out for our underweight loaves every day, even when there are none.
 
         `sell` should run once for each loaf of 800 grams or more, and `donate` once for each lighter one.
-        `grams_sold` should return the weight of those sold, which may be 0. You may move tasks into a group.
+        `grams_sold` should return the weight of those sold, which may be 0. You may rearrange the tasks.
     """,
     solution=solution,
     starter=edit({**NO_LANES, TOLERANT: "@task", ", task_group": ""}),
@@ -621,7 +621,7 @@ port_flour_order = Exercise(
     why="""
         The imports, `schedule_interval`, `provide_context`, the argument `execution_date` and the old rule are
         refused at parse time, and `{{ execution_date }}` at run time. The other two faults leave the run green: a
-        cron string gives an interval of no length, and `xcom_pull` without `task_ids` gives None.
+        cron string gives an interval of no length, and `xcom_pull` without `task_ids` gives `None`.
     """,
     also_right=[
         edit(
