@@ -301,7 +301,10 @@ retire_the_loop = Exercise(
     """,
     solution=solution,
     starter=edit(
-        {PRODUCER: "", EXPAND: f'for site in {SITES}:\n    notify.override(task_id=f"notify_{{site}}")(site)'}
+        {
+            PRODUCER + "\n\n@task": "@task",
+            EXPAND: f'for site in {SITES}:\n    notify.override(task_id=f"notify_{{site}}")(site)',
+        }
     ),
     check=check,
     hints=[
