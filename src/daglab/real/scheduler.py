@@ -58,7 +58,7 @@ def on_scheduler(
     from daglab.engine.live import packing
     from daglab.views.text import problems
 
-    running._checked({"run_conf": run_conf, "logical_date": logical_date})
+    running.checked_arguments({"run_conf": run_conf, "logical_date": logical_date})
     dag_id, files, paused = packing.pack(dag)
     step = Step(dag_id, run_conf, logical_date or datetime.now(UTC), Settings(**settings.current()), paused)
     variables = {
