@@ -78,6 +78,7 @@ def test_a_run_timeout_ends_a_sleeping_task_and_calls_back(run):
         60,
         "timed_out\n",
     )
+    assert "dagrun_timeout of 1:00:00" in record.problem
 
 
 def test_sleeping_tasks_overlap_as_far_as_limits_allow(run):

@@ -57,6 +57,8 @@ def enter(home: Path) -> None:
         "AIRFLOW__LOGGING__LOGGING_LEVEL": "CRITICAL",
         "AIRFLOW__LOGGING__NAMESPACE_LEVELS": "task=INFO airflow.task=INFO airflow.providers=INFO __main__=INFO",
         "AIRFLOW__CORE__NUM_DAG_RUNS_TO_RETAIN_RENDERED_FIELDS": "0",  # no pruning after each task
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_POOL_PRE_PING": "False",  # a file drops no connections
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_POOL_RECYCLE": "-1",
         # Defaults, but read in every request, and found soonest in the environment.
         "AIRFLOW__CORE__MULTI_TEAM": "False",
         "AIRFLOW__METRICS__DAG_TAGS_IN_METRICS": "False",

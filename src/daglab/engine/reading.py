@@ -40,7 +40,7 @@ def read_run(session: Session, key: RunKey, journal: Journal, dag_bag: DBDagBag)
         paused=run.dag_model.is_paused and run.state in ("queued", "running"),
         cause=notes.cause,
         caused=tuple(read_run(session, child, journal, dag_bag) for child in journal.children(key)),
-        problem=notes.problem or (None if instances else _why_empty(notes.graph)),
+        problem=notes.problem or (_timeout(run, dag_bag, session) if instances else _why_empty(notes.graph)),
         log=notes.log,
     )
 
@@ -54,6 +54,19 @@ def asset_cause(run: DagRun) -> tuple[RunKey | None, Cause | None]:
     map_index = -1 if last.source_map_index is None else last.source_map_index
     cause = Cause(last.source_task_id, map_index, tuple(event.asset.name for event in events))
     return RunKey(last.source_dag_id, last.source_run_id), cause
+
+
+def _timeout(run: DagRun, dag_bag: DBDagBag, session: Session) -> str | None:
+    dag = dag_bag.get_dag_for_run(run, session=session) if run.state == "failed" else None
+    if (
+        dag
+        and dag.dagrun_timeout
+        and run.start_date
+        and run.end_date
+        and run.end_date - run.start_date > dag.dagrun_timeout
+    ):
+        return f"The run outlasted its dagrun_timeout of {dag.dagrun_timeout}, so Airflow skipped its unfinished tasks."
+    return None
 
 
 def _why_empty(graph: Graph) -> str:

@@ -64,7 +64,7 @@ def _slot(ti: TaskInstance, session: Session) -> str:
     if not pool:
         return f"a slot in the pool {ti.pool!r}, which does not exist; make it with daglab.set_pool({ti.pool!r}, slots)"
     if 0 <= pool.slots < ti.pool_slots:
-        return f"{ti.pool_slots} slots in the pool {ti.pool!r}, which has {pool.slots}"
+        return f"{ti.pool_slots} slot{'s' * (ti.pool_slots > 1)} in the pool {ti.pool!r}, which has {pool.slots}"
     running = session.scalars(select(TaskInstance).where(TaskInstance.state == "running")).all()
     pool_is_full = pool.open_slots(session=session) < ti.pool_slots
     holders = sorted({f"{each.dag_id}.{each.task_id}" for each in running if each.pool == ti.pool or not pool_is_full})

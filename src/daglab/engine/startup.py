@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from daglab.errors import DaglabError
+from daglab.lazy_grammar import defer_iri_grammar
 
 _lock = threading.RLock()
 _active = False
@@ -51,6 +52,7 @@ def _load_airflow() -> None:
     level, handlers, show_warning = logging.root.level, logging.root.handlers[:], warnings.showwarning
     # Importing makes a million objects that never die; collecting among them is a third of start-up.
     gc.disable()
+    defer_iri_grammar()
     try:
         from daglab.engine import (
             api,
