@@ -150,3 +150,19 @@ def test_an_input_that_is_another_tasks_result_is_recorded_as_its_value(run):
     with DAG("results") as dag:
         task(lambda x: x, task_id="each").expand(x=[task(lambda: 7, task_id="seven")(), 8])
     assert [each.inputs for each in run(dag).of("each")] == [{"x": 7}, {"x": 8}]
+
+
+def test_each_xcom_read_gets_its_own_task_key_and_indexes(run):
+    def push(x, ti=None):
+        for key in ("a", "b"):
+            ti.xcom_push(key, f"{ti.task_id} {key} {x}")
+
+    def pull(ti=None):
+        return [ti.xcom_pull(task_ids=name, key=key, map_indexes=index) for name, key, index in wanted]
+
+    wanted = [(name, key, index) for key in ("a", "b") for name in ("one", "two") for index in (0, 1)]
+    wanted += [(name, key, -1) for key in ("a", "b") for name in ("three", "four")]
+    with DAG("reads") as dag:
+        pushes = [task(push, task_id=name).expand(x=[0, 1]) for name in ("one", "two")]
+        [*pushes, *(task(push, task_id=name)(-1) for name in ("three", "four"))] >> task(pull)()
+    assert run(dag).values("pull") == [[" ".join(map(str, each)) for each in wanted]]

@@ -10,8 +10,9 @@ from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
 from airflow.models import task_coordinates, xcom
 from airflow.models.expandinput import SchedulerDictOfListsExpandInput, SchedulerListOfDictsExpandInput
 from airflow.models.taskinstance import TaskInstance
-from airflow.sdk.execution_time import task_runner
 from airflow.sdk.execution_time.lazy_sequence import LazyXComSequence
+from sqlalchemy import BindParameter, bindparam
+from sqlalchemy.sql.visitors import replacement_traverse
 
 from daglab.engine.patching import around
 
@@ -40,8 +41,8 @@ def _reuse_statements() -> None:
     def map_index_expression(stock: Any, model: Any) -> Any:
         return built(stock, model)
 
-    # Every XCom read wraps its few filters in one large statement. Keep it, and bind the new filters' values.
-    xcom_reads: dict[Hashable, tuple[Any, list[str]]] = {}
+    # Every XCom read wraps its few filters in one large statement. Keep that, with blanks for the filters' values.
+    xcom_reads: dict[Hashable, Any] = {}
     for module in (xcom, task_instances):
 
         @around(module, "build_xcom_read_query")
@@ -50,17 +51,22 @@ def _reuse_statements() -> None:
             if filters is None or len(xcom_reads) > _STATEMENTS_KEPT:
                 xcom_reads.clear()
                 return stock(producer_ids=producer_ids, key=key)
+            values = {f"filter_{number}": bound for number, bound in enumerate(filters.bindparams)}
             if (filters.key, key) not in xcom_reads:
-                names = [bound.key for bound in filters.bindparams]
-                xcom_reads[filters.key, key] = stock(producer_ids=producer_ids, key=key), names
-            statement, names = xcom_reads[filters.key, key]
-            return statement.params(
-                dict(zip(names, (bound.effective_value for bound in filters.bindparams), strict=True))
-            )
+                xcom_reads[filters.key, key] = stock(producer_ids=_with_blanks(producer_ids, values), key=key)
+            return xcom_reads[filters.key, key].params({name: bound.effective_value for name, bound in values.items()})
 
-    @around(task_runner, "TypeAdapter")
-    def validator(stock: Any, kind: Any) -> Any:
-        return built(stock, kind)
+
+def _with_blanks(statement: Any, values: dict[str, Any]) -> Any:
+    """Named, because SQLAlchemy's own names for values do not carry over between statements that compile alike."""
+    blanks = {bound.key: bindparam(name, type_=bound.type, expanding=bound.expanding) for name, bound in values.items()}
+
+    def blank_for(element: Any, **_: Any) -> Any:
+        return blanks[element.key] if isinstance(element, BindParameter) else None
+
+    blanked = replacement_traverse(statement, {}, blank_for)
+    assert {bound.key for bound in blanked._generate_cache_key().bindparams} == values.keys()  # none keeps its value
+    return blanked
 
 
 def _reuse_answers() -> None:
