@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import subprocess
 import sys
 import time
 from contextlib import contextmanager
@@ -10,8 +9,10 @@ from pathlib import Path
 from statistics import median
 
 import psutil
+import scale
 from jupyter_client import KernelManager
 from tabulate import tabulate
+from timing import DAGLAB, command, timed
 
 from daglab.course.kernels import manager_class, scratch_folder
 from daglab.course.locations import NOTEBOOKS
@@ -20,20 +21,9 @@ from daglab.engine.home import environment
 from daglab.engine.template import copy_database
 
 SHAPES = ["chain", "fan_out", "mapped_group", "branches", "classic"]
-PARTS = ["first", "cell", "command", "course"]
+PARTS = ["first", "cell", "command", "course", "scale"]
 SOURCE = (Path(__file__).parent / "shapes.py").read_text()
-DAGLAB = [sys.executable, "-m", "daglab"]
 READING_SECONDS = 10
-
-
-def timed(action, *arguments, **options):
-    start = time.perf_counter()
-    action(*arguments, **options)
-    return time.perf_counter() - start
-
-
-def command(*words, env=None):
-    subprocess.run(words, env=env, check=True, capture_output=True)
 
 
 @contextmanager
@@ -169,7 +159,11 @@ def main():
     if rows:
         print(tabulate(rows, ["Measure", "Stock, s", "daglab, s", "Ratio"], "github", disable_numparse=True), "\n")
     if "course" in options.parts:
-        print(tabulate(course(), ["Measure", "daglab"], "github"))
+        print(tabulate(course(), ["Measure", "daglab"], "github"), "\n")
+    if "scale" in options.parts:
+        print(
+            tabulate(scale.rows(), ["Usual size", "Seconds", "At ten times the size"], "github", disable_numparse=True)
+        )
 
 
 if __name__ == "__main__":

@@ -293,3 +293,43 @@ def test_wide_and_deferred_runs_fit_in_256_open_files(new_kernel):
         many.test()
     """)
     assert output.value.startswith("many: success")
+
+
+def test_a_dag_function_that_was_never_called_says_so(kernel):
+    kernel(fan_out())
+    assert "Write fan_out().test()" in kernel("fan_out.test()", raises=True).error
+
+
+def test_of_two_dags_with_one_id_each_runs_its_own_code(kernel):
+    kernel(fan_out(1, "1") + "    older = made")
+    kernel(fan_out(2, "10"))
+    assert kernel.get("[record_of(each.test()).values('total') for each in (older, made, older)]") == [[1], [20], [1]]
+
+
+def test_a_killed_kernel_leaves_no_process(new_kernel, tmp_path):
+    kernel, started = new_kernel(), tmp_path / "started"
+    process = psutil.Process(kernel.get("os.getpid()"))
+    kernel(f"""
+        from airflow.providers.standard.operators.bash import BashOperator
+        with DAG("bash") as bash:
+            BashOperator(task_id="wait", bash_command="sleep 600 & sleep 1; touch '{started}'; wait")
+    """)
+    kernel.client.execute("bash.test()")
+    assert until(started.exists)
+    children = process.children(recursive=True)
+    process.kill()
+
+    def is_gone(child):
+        try:
+            return child.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    assert len(children) >= 2 and until(lambda: all(map(is_gone, children)))
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()

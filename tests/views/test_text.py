@@ -84,7 +84,7 @@ def test_problems_include_caused_runs_and_endless_waits(runs):
         ("DateTime(2031, 5, 6, 7, 8, 9, 123456, tzinfo=Timezone('UTC'))", "<time>"),
         (f"sales_{datetime.now(UTC).date()}.csv", "sales_<today>.csv"),
         ("0197c1f2-7b1a-7c3e-9d44-0242ac120002", "<uuid>"),
-        (repr(object()), "<object object at <address>>"),
+        pytest.param(repr(object()), "<object object at <address>>", id="address"),
         ("Timeout, PID: 4521", "Timeout, PID: <pid>"),
         (f"{tempfile.gettempdir()}/tmpab_12xyz/a.csv", "<tmp>/a.csv"),
         (f"'{Path.cwd()}{os.sep}data'", "'./data'"),

@@ -2,7 +2,6 @@
 
 import asyncio
 import selectors
-import subprocess
 from collections.abc import Callable
 from typing import Any
 
@@ -10,13 +9,13 @@ from typing import Any
 class VirtualLoop(asyncio.SelectorEventLoop):
     """Waits for real only while a thread, a process or a socket might answer."""
 
-    def __init__(self, sleep: Callable[[float | None], None], processes: list[subprocess.Popen[Any]]) -> None:
+    def __init__(self, sleep: Callable[[float | None], None], has_process: Callable[[], bool]) -> None:
         selector = selectors.PollSelector()
         poll = selector.select
         self._jobs: set[asyncio.Future[Any]] = set()
 
         def select(timeout: float | None = None) -> Any:
-            busy = self._jobs or len(selector.get_map()) > 1 or any(each.returncode is None for each in processes)
+            busy = self._jobs or len(selector.get_map()) > 1 or has_process()
             if timeout == 0 or busy:
                 return poll(timeout)
             # A thread that the loop does not know of may yet call in; with no timer, give it a moment.

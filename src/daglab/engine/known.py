@@ -1,11 +1,13 @@
 """Every DAG that the learner has defined, and its copy in the database."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, NoReturn
 
 from airflow.dag_processing.bundles.manager import DagBundlesManager
 from airflow.models.dag import DagModel
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.sdk import DAG
+from airflow.sdk.definitions._internal import decorators
 from airflow.sdk.importers import DagSourceCode
 from airflow.serialization.definitions.dag import SerializedDAG
 from airflow.serialization.serialized_objects import LazyDeserializedDAG
@@ -52,6 +54,17 @@ def install() -> None:
         stock(dag, error_type, *rest)
         if error_type and DAGS.get(dag.dag_id) is dag:
             del DAGS[dag.dag_id]
+
+    # Forgetting to call a @dag function is a first-day mistake, and gives a bare AttributeError.
+    @around(decorators, "fixup_decorator_warning_stack")
+    def explain_test(stock: Any, function: Any) -> None:
+        stock(function)
+        if function.__code__.co_name == "factory":
+            function.test = partial(_not_called, function.__name__)
+
+
+def _not_called(name: str, *_args: Any, **_kwargs: Any) -> NoReturn:
+    raise DaglabError(f"{name} is a @dag function, which makes its DAG when it is called. Write {name}().test().")
 
 
 def store_all(tested: DAG | None = None) -> bool:

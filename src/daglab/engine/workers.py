@@ -15,12 +15,12 @@ from datetime import datetime, timedelta
 from typing import Any, ClassVar
 from uuid import UUID
 
-import psutil
 from airflow.sdk.definitions._internal.contextmanager import _CURRENT_CONTEXT
 from airflow.sdk.execution_time import task_runner
 from airflow.sdk.execution_time.timeout import TimeoutPosix
 from greenlet import GreenletExit, getcurrent, greenlet
 
+from daglab.engine.children import Children
 from daglab.engine.clock import CLOCK
 from daglab.engine.eventloop import VirtualLoop
 from daglab.engine.journal import TryNotes
@@ -44,8 +44,7 @@ class Worker:
         self.context: Any = None
         self.in_request = False
         self.stopped = False
-        self.processes: list[subprocess.Popen[Any]] = []
-        self.threads: list[threading.Thread] = []
+        self.children = Children()
         self._greenlet = greenlet(work)
         self._globals = _ProcessGlobals.read()
 
@@ -69,6 +68,8 @@ class Worker:
         finally:
             Worker.before_leaving()
             Worker.active = None
+            if self.done:
+                self.children.release()
             if self.timeout:
                 signal.setitimer(signal.ITIMER_REAL, 0)
             self._globals = _ProcessGlobals.read()
@@ -77,12 +78,7 @@ class Worker:
     def stop(self) -> None:
         """End the work as a killed process ends: it reports nothing more, and what it started dies too."""
         self.stopped = True
-        for process in self.processes:
-            if process.poll() is None:
-                with suppress(psutil.Error):
-                    leader = psutil.Process(process.pid)
-                    for member in [*leader.children(recursive=True), leader]:
-                        member.kill()
+        self.children.kill()
         if not self.done:
             self.resume()
 
@@ -112,10 +108,6 @@ class Worker:
         if len(waits) >= _SLEEPS_KEPT and waits[-1].kind == "sleep":
             start = waits.pop().start
         waits.append(Wait("sleep", start, CLOCK.now()))
-
-    def has_real_work_going(self) -> bool:
-        """A process or thread that the task started runs in real time, so waiting for it must too."""
-        return any(each.is_alive() for each in self.threads) or any(each.poll() is None for each in self.processes)
 
 
 _SLEEPS_KEPT = 100  # later ones are merged into the last
@@ -169,7 +161,7 @@ def install() -> None:
     @around(time, "sleep")
     def sleep(stock: Any, seconds: float) -> None:
         worker = current()
-        if worker and not worker.in_request and seconds > 0 and not worker.has_real_work_going():
+        if worker and not worker.in_request and seconds > 0 and not worker.children.are_busy():
             worker.sleep(seconds)
         else:
             stock(seconds)
@@ -182,19 +174,19 @@ def install() -> None:
     @around(asyncio.events, "new_event_loop")
     def new_event_loop(stock: Any) -> asyncio.AbstractEventLoop:
         worker = current()
-        return VirtualLoop(worker.sleep, worker.processes) if worker else stock()
+        return VirtualLoop(worker.sleep, worker.children.has_process) if worker else stock()
 
     @around(subprocess.Popen, "__init__")
     def note_process(stock: Any, process: subprocess.Popen[Any], *args: Any, **kwargs: Any) -> None:
         stock(process, *args, **kwargs)
         if worker := current():
-            worker.processes.append(process)
+            worker.children.add_process(process)
 
     @around(threading.Thread, "start")
     def note_thread(stock: Any, thread: threading.Thread) -> None:
         stock(thread)
         if (worker := current()) and not thread.daemon:  # a daemon is some library's, and never ends
-            worker.threads.append(thread)
+            worker.children.threads.append(thread)
 
     # execution_timeout is a real alarm. It must also ring when its time passes in virtual sleep.
     @around(TimeoutPosix, "__enter__")

@@ -1,0 +1,60 @@
+"""The processes and threads that a task starts."""
+
+import os
+import subprocess
+import threading
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+# Reads until we write a line or die. Bash tasks lead sessions of their own, so a kernel's death would not end them.
+_WATCHDOG = 'read -r dismissed || kill -KILL "-$0" || kill -KILL "$0"'
+
+
+class Children:
+    def __init__(self) -> None:
+        self.threads: list[threading.Thread] = []
+        self._watchdogs: dict[subprocess.Popen[Any], tuple[int, int]] = {}
+
+    def add_process(self, process: subprocess.Popen[Any]) -> None:
+        self._dismiss_idle_watchdogs()
+        theirs, ours = os.pipe()
+        files = [(os.POSIX_SPAWN_DUP2, theirs, 0), *((os.POSIX_SPAWN_CLOSE, number) for number in (1, 2))]
+        watchdog = os.posix_spawn(
+            "/bin/sh", ["sh", "-c", _WATCHDOG, str(process.pid)], {}, file_actions=files, setpgroup=0
+        )
+        os.close(theirs)
+        self._watchdogs[process] = watchdog, ours
+
+    def has_process(self) -> bool:
+        return any(process.returncode is None for process in self._watchdogs)
+
+    def are_busy(self) -> bool:
+        """They run in real time, so waiting for them must too."""
+        self._dismiss_idle_watchdogs()
+        return bool(self._watchdogs) or any(thread.is_alive() for thread in self.threads)
+
+    def kill(self) -> None:
+        for process in self._watchdogs:
+            if process.poll() is None:
+                with suppress(psutil.Error):
+                    leader = psutil.Process(process.pid)
+                    for member in [*leader.children(recursive=True), leader]:
+                        member.kill()
+
+    def release(self) -> None:
+        """The task is over. A process that it left running on purpose goes on."""
+        for process in list(self._watchdogs):
+            self._dismiss(process)
+
+    def _dismiss_idle_watchdogs(self) -> None:
+        for process in [each for each in self._watchdogs if each.poll() is not None]:
+            self._dismiss(process)
+
+    def _dismiss(self, process: subprocess.Popen[Any]) -> None:
+        watchdog, pipe = self._watchdogs.pop(process)
+        with suppress(OSError):
+            os.write(pipe, b"\n")
+            os.waitpid(watchdog, 0)
+        os.close(pipe)
