@@ -248,7 +248,7 @@ def test_an_interrupt_stops_the_run_and_what_it_started(kernel, tmp_path, work):
     output = kernel(cell, raises=True, interrupt_on=lambda: started.exists() and not time.sleep(0.5))
     assert output.error.startswith("KeyboardInterrupt") and kernel.get("after") == []
     children = psutil.Process(kernel.get("os.getpid()")).children(recursive=True)
-    assert [child for child in children if child.status() != psutil.STATUS_ZOMBIE] == []
+    assert until(lambda: all(map(is_gone, children)))
     kernel(fan_out())
     assert kernel("made.test()").value.startswith("fan_out: success")
 
@@ -318,14 +318,14 @@ def test_a_killed_kernel_leaves_no_process(new_kernel, tmp_path):
     assert until(started.exists)
     children = process.children(recursive=True)
     process.kill()
-
-    def is_gone(child):
-        try:
-            return child.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
     assert len(children) >= 2 and until(lambda: all(map(is_gone, children)))
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def until(condition):

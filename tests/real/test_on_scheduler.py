@@ -1,6 +1,7 @@
 """`daglab.on_scheduler`, from cells of one real kernel."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -164,11 +165,16 @@ def test_it_listens_on_loopback_only_and_ends_with_a_killed_kernel(kernel):
     home = Path(kernel.run("from daglab.real import scheduler; print(scheduler.start().home)").strip())
     process = psutil.Process(kernel.manager.provisioner.pid)
     family = process.children(recursive=True)
-    sockets = [each for member in family for each in member.net_connections() if each.status == psutil.CONN_LISTEN]
+    sockets = []
+    for member in family:
+        with suppress(psutil.NoSuchProcess):  # a worker of the run just ended
+            sockets += [each for each in member.net_connections() if each.status == psutil.CONN_LISTEN]
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
     process.kill()
     deadline = time.monotonic() + 60
     while home.exists() and time.monotonic() < deadline:
         time.sleep(0.2)
     assert not home.exists()
-    assert not [each for each in psutil.wait_procs(family, timeout=2)[1] if each.status() != psutil.STATUS_ZOMBIE]
+    for member in psutil.wait_procs(family, timeout=2)[1]:
+        with suppress(psutil.NoSuchProcess):
+            assert member.status() == psutil.STATUS_ZOMBIE
