@@ -22,7 +22,7 @@ ALSO = {
     "example_trigger_controller_dag": "example_dags/example_trigger_target_dag.py",
     "example_external_task": "providers/standard/example_dags/example_external_task_child_deferrable.py",
 }
-# Run by hand and alone, these do not succeed on any Airflow.
+# These fail by design, or need what a lone run lacks: a plugin, a value, a connection, another run or a person.
 CAUSES = {
     "example_failed_dag": "This is a test exception",
     "example_custom_weight": "Unknown priority strategy",
@@ -32,7 +32,6 @@ CAUSES = {
     "read_asset_event_from_classic": "no element -1",
     "example_asset_sensor": "an asset event",
     "example_external_task_marker_child": "example_external_task_marker_parent has no runs",
-    "example_external_task": "with logical date",
     "example_hitl_operator": "a person to choose",
     "example_hitl_request_input": "HITLTimeoutError",
     "example_sensors": "fs_default",
@@ -49,7 +48,6 @@ def test_each_dag_succeeds_or_fails_for_its_own_reason(path):
         daglab.reset(forget_dags=True)
         also = ["--also", str(AIRFLOW / ALSO[dag.dag_id])] if dag.dag_id in ALSO else []
         result = CliRunner().invoke(app, ["run", str(path), "--dag", dag.dag_id, *also])
-        if dag.dag_id in CAUSES:
-            assert CAUSES[dag.dag_id] in f"{result.output} {result.exception}"
-        else:
-            assert result.exit_code == 0, (dag.dag_id, result.output, result.exception)
+        said = f"{dag.dag_id}: {result.output} {result.exception}"
+        assert (result.exit_code != 0) == (dag.dag_id in CAUSES), said
+        assert CAUSES.get(dag.dag_id, "success") in said
