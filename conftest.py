@@ -3,6 +3,6 @@
 
 def pytest_collectstart(collector):
     if hasattr(collector, "skip_compare"):
-        from daglab.course.nbval_plugin import NotCompared
+        from daglab.course.nbval_plugin import set_comparison
 
-        collector.skip_compare = NotCompared(collector.skip_compare)
+        set_comparison(collector)

@@ -44,6 +44,10 @@ def test_a_right_notebook_passes_however_it_was_saved(tmp_path):
         cell("1 + 1;"),
         cell("from IPython.display import clear_output\nprint('wait'); clear_output(); print('done')", "done\n"),
         cell("import os; print('pid', os.getpid())", "pid 1\n"),
+        *(
+            cell("from pathlib import Path; print(type(Path()))", f"<class '{module}.PosixPath'>\n")
+            for module in ("pathlib", "pathlib._local")
+        ),
         cell("1 / 0", tags=["nbval-skip"], count=None),
         cell("", count=None),
         encoding="utf-8-sig",
@@ -54,7 +58,7 @@ def test_a_right_notebook_passes_however_it_was_saved(tmp_path):
     save(tmp_path / ".ipynb_checkpoints" / "old.ipynb", cell("1 / 0"))
     before = set(tmp_path.rglob("*"))
     done = daglab_check(tmp_path, ".", "--sanitize", "masks.cfg")
-    assert done.stdout == "ok      équipe/売上 [v2].IPYNB: 6 of 7 cells passed, 1 skipped\n1 of 1 notebooks passed.\n"
+    assert done.stdout == "ok      équipe/売上 [v2].IPYNB: 8 of 9 cells passed, 1 skipped\n1 of 1 notebooks passed.\n"
     assert done.returncode == 0
     assert set(tmp_path.rglob("*")) == before
 

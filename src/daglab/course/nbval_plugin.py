@@ -12,7 +12,7 @@ import nbval.kernel
 import nbval.plugin
 import pytest
 from jupyter_client.manager import KernelManager
-from nbval.plugin import IPyNbCell, NbCellError, coalesce_streams
+from nbval.plugin import IPyNbCell, IPyNbFile, NbCellError, coalesce_streams
 
 from daglab.course.kernels import manager_class
 from daglab.course.notebooks import COMPARED_TYPES, cell_name, output_text, without_colour
@@ -56,6 +56,12 @@ class NotCompared:
         return key in self.keys or ("/" in key and key not in COMPARED_TYPES)
 
 
+def set_comparison(notebook: IPyNbFile) -> None:
+    """Compare text and not pictures, alike on every Python."""
+    notebook.skip_compare = NotCompared(notebook.skip_compare)
+    notebook.sanitize_patterns[r"\bpathlib\._local\."] = "pathlib."  # Python 3.13 alone prints Path's module so
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--kernel-folder", type=Path)
 
@@ -67,7 +73,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_collection_modifyitems(items: list[IPyNbCell]) -> None:
     items[:] = [item for item in items if item.cell.source.strip()]
-    items[0].parent.skip_compare = NotCompared(items[0].parent.skip_compare)
+    set_comparison(items[0].parent)
     for item in items:
         item.output_timeout = 30  # nbval's 5 s is too short on a busy machine
         item.cell.outputs = coalesce_streams(item.cell.outputs)
