@@ -9,6 +9,7 @@ from daglab.course.meant_errors import allow_under_papermill
 from daglab.engine.records import ATTRIBUTE, record_of
 from daglab.engine.startup import activate
 from daglab.exercises.attempts import remember
+from daglab.tracebacks import hide_airflows_frames
 
 _IDLE_SECONDS = 0.5
 
@@ -20,6 +21,7 @@ def load_ipython_extension(shell: Any) -> None:
     if not hasattr(shell, "_daglab"):
         shell._daglab = _Background(shell, in_a_cell)
         allow_under_papermill(shell)
+        hide_airflows_frames(shell)
         shell.user_ns.setdefault("daglab", daglab)
         shell.events.register("pre_run_cell", remember)
         shell.display_formatter.mimebundle_formatter.for_type_by_name("airflow.models.dagrun", "DagRun", _show_run)

@@ -10,6 +10,7 @@ from jupyter_client import KernelManager
 
 import daglab
 from daglab.course.kernels import manager_class, scratch_folder
+from daglab.course.notebooks import without_colour
 
 PRELUDE = """
 %load_ext daglab
@@ -27,6 +28,7 @@ class Output:
     stderr: str = ""
     value: str = ""
     error: str = ""
+    traceback: str = ""
 
 
 class Kernel:
@@ -54,6 +56,7 @@ class Kernel:
                 output.value = content["data"]["text/plain"]
             elif kind == "error":
                 output.error = f"{content['ename']}: {content['evalue']}"
+                output.traceback = without_colour("\n".join(content["traceback"]))
             elif kind == "status" and content["execution_state"] == "idle":
                 break
         assert raises is None or bool(output.error) == raises, output

@@ -42,6 +42,24 @@ def test_a_dag_in_a_cell_gives_airflows_own_run_and_no_noise(kernel):
     assert kernel("made.test()").value == output.value
 
 
+def test_an_error_from_airflow_shows_the_learners_lines_and_the_rest_on_request(kernel):
+    cell = """
+        @dag
+        def misspelt():
+            task(lambda: 1, task_id="one", trigger_rule="all_good")()
+        misspelt()
+    """
+    short = kernel(cell, raises=True).traceback
+    assert '----> 3     task(lambda: 1, task_id="one", trigger_rule="all_good")()' in short
+    assert "received 'all_good'" in short
+    assert "File " not in short
+    assert "/airflow/sdk/" in kernel("%tb Verbose", raises=True).traceback
+
+
+def test_other_errors_keep_all_their_frames(kernel):
+    assert "json/decoder.py" in kernel("import json; json.loads('{')", raises=True).traceback
+
+
 def test_an_edited_cell_runs_the_new_code(kernel):
     kernel("with DAG('fan_out') as made:\n    task(lambda: 1, task_id='source')()\nmade.test()")
     kernel(fan_out(2, "10 * x"))
