@@ -1,9 +1,31 @@
-"""An asyncio loop whose idle time passes on the virtual clock."""
+"""Asyncio for workers: a loop whose idle time passes on the virtual clock, and the switch from loop to loop."""
 
 import asyncio
 import selectors
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
+
+
+@dataclass(frozen=True)
+class RunningLoop:
+    """A thread's running loop and task. Since Python 3.14 the task belongs to the thread, so it must move too."""
+
+    loop: asyncio.AbstractEventLoop | None = None
+    task: asyncio.Task[Any] | None = None
+
+    @classmethod
+    def read(cls) -> "RunningLoop":
+        loop = asyncio._get_running_loop()
+        return cls(loop, asyncio.current_task(loop) if loop else None)
+
+    def restore(self) -> None:
+        now = self.read()
+        if now.loop and now.task:
+            asyncio._leave_task(now.loop, now.task)
+        asyncio._set_running_loop(self.loop)
+        if self.loop and self.task:
+            asyncio._enter_task(self.loop, self.task)
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):

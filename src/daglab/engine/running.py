@@ -26,6 +26,7 @@ from daglab.engine import capture, history, interrupts, known, records, supervis
 from daglab.engine.causes import EndlessRuns
 from daglab.engine.clock import CLOCK
 from daglab.engine.database import DAG_BAG, find_run, transaction
+from daglab.engine.eventloop import RunningLoop
 from daglab.engine.journal import JOURNAL, RunKey, RunNotes
 from daglab.engine.patching import around
 from daglab.engine.reading import read_run
@@ -166,8 +167,8 @@ def _engine(start: datetime) -> Iterator[None]:
     if not _busy.acquire(blocking=False):
         raise DaglabError("A run is already going on in this process. A task starts a DAG with TriggerDagRunOperator.")
     # Airflow starts event loops of its own, and refuses to inside the kernel's.
-    kernel_loop = asyncio._get_running_loop()
-    asyncio._set_running_loop(None)
+    kernels = RunningLoop.read()
+    RunningLoop().restore()
     try:
         with interrupts.handled(), CLOCK.running_from(start), capture.capturing(), set_supervisor_comms(None):
             yield
@@ -178,9 +179,9 @@ def _engine(start: datetime) -> Iterator[None]:
             f"Airflow cannot write its database: {error.orig}. Free some space, or set TMPDIR to a disk that has some."
         ) from None
     finally:
-        asyncio._set_running_loop(kernel_loop)
-        if kernel_loop:
-            asyncio.set_event_loop(kernel_loop)
+        kernels.restore()
+        if kernels.loop:
+            asyncio.set_event_loop(kernels.loop)
         _busy.release()
 
 

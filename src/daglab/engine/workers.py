@@ -22,7 +22,7 @@ from greenlet import GreenletExit, getcurrent, greenlet
 
 from daglab.engine.children import Children
 from daglab.engine.clock import CLOCK
-from daglab.engine.eventloop import VirtualLoop
+from daglab.engine.eventloop import RunningLoop, VirtualLoop
 from daglab.engine.journal import TryNotes
 from daglab.engine.patching import around
 from daglab.record import Wait
@@ -128,7 +128,7 @@ class _ProcessGlobals:
     @classmethod
     def read(cls) -> "_ProcessGlobals":
         comms = getattr(task_runner, "SUPERVISOR_COMMS", None)
-        return cls(comms, _CURRENT_CONTEXT[:], asyncio._get_running_loop(), _raw_environ().copy(), _cwd())
+        return cls(comms, _CURRENT_CONTEXT[:], RunningLoop.read(), _raw_environ().copy(), _cwd())
 
     def restore(self) -> None:
         if self.comms:
@@ -136,7 +136,7 @@ class _ProcessGlobals:
         else:
             vars(task_runner).pop("SUPERVISOR_COMMS", None)
         _CURRENT_CONTEXT[:] = self.contexts
-        asyncio._set_running_loop(self.loop)
+        self.loop.restore()
         if _raw_environ() != self.environ:
             for name in _raw_environ().keys() - self.environ.keys():
                 del os.environb[name]
