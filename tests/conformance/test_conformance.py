@@ -111,6 +111,8 @@ def test_the_engine_agrees_with_a_real_scheduler(subject, engine_results):
     size = sum(len(run.instances) for root in in_engine for run in root.family())
     print(f"{len(job.files)} files, {len(job.steps)} runs asked for, {size} task instances")
     if reports:
+        log = (scheduler.start().home / "airflow.log").read_text(errors="replace")  # it goes when the tests end
+        print(*re.findall(r".*(?:\[(?:warning|error|critical) *\]|^[\w.]+Error\b).*", log, re.M)[-60:], sep="\n")
         pytest.fail("\n\n".join(reports), pytrace=False)
 
 
