@@ -60,6 +60,16 @@ def test_other_errors_keep_all_their_frames(kernel):
     assert "json/decoder.py" in kernel("import json; json.loads('{')", raises=True).traceback
 
 
+def test_each_instance_keeps_its_own_executor_config(kernel):
+    kernel("""
+        with DAG("configured") as configured:
+            for name, config in {"a": {}, "b": {"memory": 2}, "c": {}}.items():
+                task(lambda: 1, task_id=name, executor_config=config)()
+        a, b, c = (ti.executor_config for ti in configured.test().get_task_instances())
+    """)
+    assert kernel.get("(a, b, c, a is c)") == ({}, {"memory": 2}, {}, False)
+
+
 def test_an_edited_cell_runs_the_new_code(kernel):
     kernel("with DAG('fan_out') as made:\n    task(lambda: 1, task_id='source')()\nmade.test()")
     kernel(fan_out(2, "10 * x"))

@@ -6,10 +6,12 @@ from types import SimpleNamespace
 from typing import Any
 from uuid import UUID
 
+from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
 from airflow.sdk.execution_time.supervisor import set_supervisor_comms
 from sqlalchemy import select, text
+from sqlalchemy.orm import contains_eager
 
 from daglab.engine import alarms, causes, interrupts, known, stalls, supervising, waiting
 from daglab.engine.api import Transport
@@ -22,6 +24,13 @@ from daglab.engine.workers import Worker
 
 ATTEMPTS: dict[UUID, Attempt] = {}  # tries under way; those of a stalled run wait here for the learner
 _FINISHED = ("success", "failed", "skipped", "upstream_failed", "removed")
+_MOVING = (
+    select(DagRun)
+    .join(DagRun.dag_model)
+    .options(contains_eager(DagRun.dag_model))
+    .where(DagRun.state == "running", ~DagModel.is_paused)
+    .order_by(DagRun.id)
+)
 _CENSUS = text("""
     SELECT 'task', state, count(*) FROM task_instance WHERE working_set GROUP BY state
     UNION ALL SELECT 'run', state, count(*) FROM dag_run GROUP BY state
@@ -77,17 +86,14 @@ class Drive:
             if self.census["task", "deferred"] or self.census["task", "awaiting_input"]:
                 steps().fire_timeouts(session)
             session.flush()
-            runs = session.scalars(select(DagRun).where(DagRun.state == "running").order_by(DagRun.id)).all()
-            callbacks = [steps().schedule(run, session) for run in runs if self._may_move(run)]
+            runs = [run for run in session.scalars(_MOVING) if RunKey(run.dag_id, run.run_id) not in self.dormant]
+            callbacks = [steps().schedule(run, session) for run in runs]
         for request in filter(None, callbacks):
             _run_callback(request)
         changed = self._count()
         if changed and ATTEMPTS:
             self._drop_ended_by_scheduler()
         return changed
-
-    def _may_move(self, run: DagRun) -> bool:
-        return RunKey(run.dag_id, run.run_id) not in self.dormant and not run.dag_model.is_paused
 
     def _start_tasks(self) -> None:
         while self.census["task", "scheduled"]:

@@ -1,7 +1,7 @@
 """Save Airflow from working the same thing out again and again. Nothing here changes a result."""
 
 from collections.abc import Hashable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -10,6 +10,7 @@ from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
 from airflow.models import task_coordinates, xcom
 from airflow.models.expandinput import SchedulerDictOfListsExpandInput, SchedulerListOfDictsExpandInput
 from airflow.models.taskinstance import TaskInstance
+from airflow.sdk.execution_time import task_runner
 from airflow.sdk.execution_time.lazy_sequence import LazyXComSequence
 from sqlalchemy import BindParameter, bindparam
 from sqlalchemy.sql.visitors import replacement_traverse
@@ -24,6 +25,7 @@ _STATEMENTS_KEPT = 256
 def install() -> None:
     _reuse_statements()
     _reuse_answers()
+    _reuse_decoders()
     _read_in_pages()
 
 
@@ -107,6 +109,19 @@ def _reuse_answers() -> None:
         if not met and not ti.state:
             not_yet.add(ti.id)
         return met
+
+
+def _reuse_decoders() -> None:
+    # Stock builds the same validator for each template field of each try.
+    around(task_runner, "TypeAdapter")(cache(lambda stock, kind: stock(kind)))
+
+    # Each pass unpickles every task instance's executor_config, which is nearly always empty.
+    column: Any = TaskInstance.__table__.c.executor_config.type
+    empty = column.pickler.dumps({}, column.protocol)
+
+    @around(column.pickler, "loads")
+    def unpickle(stock: Any, data: bytes, *args: Any, **kwargs: Any) -> Any:
+        return {} if data == empty else stock(data, *args, **kwargs)
 
 
 def _read_in_pages() -> None:
