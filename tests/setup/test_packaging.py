@@ -92,6 +92,7 @@ def test_run_installs_once_and_only_what_a_learner_needs(clone):
     subprocess.run([clone / "run", "doctor"], check=True)
     installed = {path.name for path in clone.glob(".venv/lib/*/site-packages/*")}
     assert "airflow" in installed
+    assert list(clone.glob("src/daglab/puzzles/__pycache__/*.pyc")), "compiled, although doctor does not import it"
     assert not installed & {"boto3", "moto", "playwright", "jupyterhub"}
     again = subprocess.run([clone / "run", "check", "--help"], capture_output=True, check=True)
     assert again.stderr == b""

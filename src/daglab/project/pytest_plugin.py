@@ -8,11 +8,14 @@ from typing import Any
 import pytest
 
 from daglab.bridge import home
+from daglab.bridge.lazy_grammar import defer_iri_grammar
 from daglab.core.errors import DaglabError
 from daglab.core.given import Given
 from daglab.core.repository import Repository
 
 _STUBS = "daglab.project.stubs"  # imported on the first use of `daglab.stub`
+
+defer_iri_grammar()  # pytest also loads nbval's plugin, which comes with daglab and imports jsonschema
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

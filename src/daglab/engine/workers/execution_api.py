@@ -25,6 +25,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from daglab.bridge.patching import around, instead_of
 
 T = TypeVar("T")
+_PREFIX = "/execution"  # as on a real server; without a prefix, FastAPI builds every route at once to check its path
 _serving = contextvars.ContextVar("serving", default=False)
 _inspected: dict[Any, Any] = {}
 
@@ -53,7 +54,7 @@ def _serve(request: httpx2.Request) -> httpx2.Response:
     scope = {
         "type": "http",
         "method": request.method,
-        "path": request.url.path,
+        "path": _PREFIX + request.url.path,
         "query_string": request.url.query,
         "headers": [(name.lower(), value) for name, value in request.headers.raw],
     }
@@ -75,7 +76,7 @@ def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
 @cache
 def app() -> FastAPI:
     app = FastAPI(openapi_url=None, telemetry=NATIVE_TELEMETRY_DISABLED)
-    app.include_router(execution_api_router)
+    app.include_router(execution_api_router, prefix=_PREFIX)
     app.state.svcs_registry = svcs.Registry()
     init_error_handlers(app)
     _configure_in_process_auth(app)
