@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
+from daglab.core.graphs import reachable
 from daglab.record.diagnostics import FailFast
 from daglab.record.run import Instance, Run
 from daglab.record.states import EAGER_RULES, FINISHED
@@ -112,12 +113,7 @@ def sources_of(run: Run, instance: Instance) -> list[Instance]:
 
 def ancestors(run: Run, task_id: str) -> list[str]:
     """Return the ids of all tasks that are upstream of a task, directly or through others."""
-    found = {task_id}
-    position = {task.task_id: number for number, task in enumerate(run.graph.tasks)}
-    for edge in sorted(run.graph.edges, key=lambda edge: -position[edge.downstream]):
-        if edge.downstream in found:
-            found.add(edge.upstream)
-    return sorted(found - {task_id})
+    return sorted(reachable([task_id], run.graph.upstream))
 
 
 def had_ended(instance: Instance, moment: datetime | None) -> bool:

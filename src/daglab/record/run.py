@@ -110,7 +110,14 @@ class Graph:
         return next((group for group in self.groups_around(self.task(task_id).group_id) if group.kind == kind), None)
 
     def upstream(self, task_id: str) -> tuple[str, ...]:
-        return tuple(edge.upstream for edge in self.edges if edge.downstream == task_id)
+        return tuple(self._upstream_ids.get(task_id, ()))
+
+    @cached_property
+    def _upstream_ids(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for edge in self.edges:
+            found.setdefault(edge.downstream, []).append(edge.upstream)
+        return found
 
     def downstream(self, task_id: str) -> tuple[str, ...]:
         return tuple(edge.downstream for edge in self.edges if edge.upstream == task_id)
