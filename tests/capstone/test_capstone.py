@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from locations import LESSONS
 from nbformat.v4 import new_code_cell
+from streams import text_by_stream
 
 from daglab.course.execute import execute
 from daglab.course.lessons import find_lessons
@@ -44,11 +45,6 @@ def bucket(monkeypatch, tmp_path, request):
 
 def read(bucket, key):
     return bucket.Object(key).get()["Body"].read()
-
-
-def text_by_stream(cell):
-    """Which of stdout and stderr a kernel flushes first depends on timing."""
-    return output_text(sorted(cell.outputs, key=lambda output: output.get("name", "")))
 
 
 def assert_thursday_is_out(bucket):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 from papermill.translators import translate_parameters
+from streams import text_by_stream
 
 from daglab.course.execute import execute
 from daglab.course.lessons import find_lessons
@@ -27,12 +28,12 @@ def test_lesson_runs_with_other_parameters_and_then_again(lesson):
 
     ran = execute(notebook, lesson.files, lesson.other_parameters)
 
-    texts = [output_text(cell.outputs) for cell in code_cells(ran)]
+    texts = [text_by_stream(cell) for cell in code_cells(ran)]
     first, second = texts[: len(again)], texts[len(again) :]
     for cell, once, twice in zip(code_cells(ran), first, second, strict=False):
         is_writefile = cell.source.startswith("%%writefile")  # which says "Overwriting" the second time
         assert twice == once or is_writefile, f"{cell_name(ran, cell)} differs the second time"
-    stored = [output_text(cell.outputs) for cell in code_cells(read_notebook(lesson.built))]
+    stored = [text_by_stream(cell) for cell in code_cells(read_notebook(lesson.built))]
     assert first != stored, "other_parameters changed no output"
 
 
