@@ -29,6 +29,7 @@ class Output:
     value: str = ""
     error: str = ""
     traceback: str = ""
+    displayed: tuple[dict, ...] = ()
 
 
 class Kernel:
@@ -54,6 +55,8 @@ class Kernel:
                 setattr(output, content["name"], getattr(output, content["name"]) + content["text"])
             elif kind == "execute_result":
                 output.value = content["data"]["text/plain"]
+            elif kind in ("display_data", "update_display_data"):
+                output.displayed += (content["data"],)
             elif kind == "error":
                 output.error = f"{content['ename']}: {content['evalue']}"
                 output.traceback = without_colour("\n".join(content["traceback"]))

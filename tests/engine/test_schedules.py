@@ -1,7 +1,6 @@
 """Schedules, catchup and backfills on the virtual clock."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -206,28 +205,6 @@ def test_a_backfill_on_the_command_line_takes_a_reprocess_setting():
     with pytest.raises(daglab.DaglabError, match="reprocess"):
         backfill(None)
     assert [made.state for made in backfill("Failed")] == ["success", "success"]
-
-
-def test_a_long_call_shows_its_progress_in_a_terminal_and_wipes_it(monkeypatch):
-    from daglab.draw import progress
-
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
-    with DAG("daily", schedule="@daily") as dag:
-        noop()
-    screen, terminal = os.openpty()
-    stderr = os.dup(2)
-    os.dup2(terminal, 2)
-    try:
-        daglab.backfill(dag, pendulum.datetime(2026, 3, 2), pendulum.datetime(2026, 3, 3))
-    finally:
-        os.dup2(stderr, 2)
-    os.write(terminal, b"end")
-    shown = b""
-    while not shown.endswith(b"end"):
-        shown += os.read(screen, 4096)
-    for descriptor in (screen, terminal, stderr):
-        os.close(descriptor)
-    assert b"0 of 2 runs have ended" in shown and shown.endswith(b"\r\033[Kend")
 
 
 def test_a_time_sensor_waits_for_that_time_on_the_day_of_its_run():

@@ -68,6 +68,7 @@ def run_there(
     stub_options: StubOptions,
 ) -> list["Run"]:
     """Run the named DAGs, or else the only one, on the other Airflow, and return their records."""
+    from daglab.core.progress import waiting_for
     from daglab.real.messages import Settings
     from daglab.versions import environments, jobs
     from daglab.versions.runner import Probe
@@ -85,14 +86,16 @@ def run_there(
     files = jobs.DagFiles.of_repositories(repositories, translate=not chosen.python and installation.is_airflow_2)
     environment = given.unshadowed_environment
     with Probe(installation, files, jobs.python_path(environment), environment) as probe:
-        parsed = probe.load(jobs.Job(files.files, Settings(given.variables, given.connections, given.pools)))
+        with waiting_for(f"Airflow {installation.version} to load the DAGs"):
+            parsed = probe.load(jobs.Job(files.files, Settings(given.variables, given.connections, given.pools)))
         main_folder = probe.dags_folder / "0" if len(repositories) > 1 else probe.dags_folder
         dag_ids = dag_ids or [_only_dag(parsed, repositories[0], main_folder, installation.version)]
         probe.require_dags(dag_ids)
         for file, error in parsed.import_errors.items():
             print(f"daglab: not loaded on Airflow {installation.version}: {file.name}: {error}", file=sys.stderr)
         requests = [jobs.RunRequest(dag_id, conf, logical_date) for dag_id in dag_ids]
-        return probe.run_all(requests, chosen.scheduler, timeout)
+        with waiting_for(f"the run on Airflow {installation.version}"):
+            return probe.run_all(requests, chosen.scheduler, timeout)
 
 
 def _only_dag(parsed: "Parsed", repository: Repository, folder: Path, version: str) -> str:

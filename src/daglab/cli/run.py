@@ -152,11 +152,13 @@ def _print_json(records: Sequence["Run"], airflow: str) -> None:
 
 def _run(dag: "DAG", **arguments: Any) -> "Run":
     from daglab.bridge.failures import describe
+    from daglab.core.progress import progress_line
     from daglab.engine.dag_test import run_quietly
     from daglab.explain.import_errors import of_broken_file
 
     try:
-        return run_quietly(dag, keep_history=True, **arguments)
+        with progress_line() as progress:
+            return run_quietly(dag, keep_history=True, progress=progress, **arguments)
     except DaglabError:
         raise
     except Exception as error:

@@ -39,7 +39,7 @@ def asked_for(
     dates = [parse_date(text, "--backfill") for text in backfill or ()]
 
     def carry_out(dags: Sequence[Any]) -> Period:
-        from daglab.draw.progress import progress_line
+        from daglab.core.progress import progress_line
         from daglab.engine import schedules
 
         options = {"run_conf": conf or None, "reprocess": (reprocess or "none").lower()}

@@ -15,6 +15,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from daglab.core import courses
 from daglab.core.errors import DaglabError
+from daglab.core.progress import waiting_for
 from daglab.course.kernels import kernel_pool, scratch_folder
 from daglab.course.lessons import find_lessons
 from daglab.course.notebooks import (
@@ -119,7 +120,10 @@ def check(
     with kernel_pool(jobs, extra=any(waits for _, waits in costs.values())) as pool:
         longest_first = sorted(paths, key=lambda path: costs.get(path, (0, False)), reverse=True)
         running = {path: pool.submit(check_one, path, timeout, sanitize) for path in longest_first}
-        yield from (running[path].result() for path in paths)
+        for path in paths:
+            with waiting_for(path.name):
+                result = running[path].result()
+            yield result
 
 
 def check_one(path: Path, timeout: float = 300, sanitize: Path | None = None) -> NotebookResult:

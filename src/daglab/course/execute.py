@@ -14,6 +14,7 @@ from nbformat import NotebookNode
 from papermill.engines import NBClientEngine
 
 from daglab.core.errors import DaglabError
+from daglab.core.progress import NO_PROGRESS
 from daglab.course.kernels import manager_class, scratch_folder
 from daglab.course.notebooks import cell_name, tags, without_colour
 from daglab.explain.masking import MASK_ALL
@@ -55,11 +56,12 @@ def execute(
         names = (cell_name(notebook, cell) for cell in notebook.cells if cell.id == started[-1].id)
         return next(names, "The cell of injected parameters")
 
+    variables = os.environ | {MASK_ALL: "1", NO_PROGRESS: "1"}
     with scratch_folder(files) as scratch:
         try:
             ran = run_papermill(
                 notebook,
-                manager_class(AsyncKernelManager, scratch, scratch / "work", env=os.environ | {MASK_ALL: "1"}),
+                manager_class(AsyncKernelManager, scratch, scratch / "work", env=variables),
                 parameters,
                 execution_timeout=timeout,
                 on_cell_execute=lambda cell, cell_index: started.append(cell),

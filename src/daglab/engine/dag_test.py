@@ -30,6 +30,7 @@ from daglab.bridge.database import find_run, transaction
 from daglab.bridge.patching import around
 from daglab.bridge.registry import set_paused
 from daglab.core.errors import DaglabError
+from daglab.core.progress import progress_line
 from daglab.engine import dag_files, outbox
 from daglab.engine.parse_only import is_parsing_only
 from daglab.engine.parse_timer import ParseTimer
@@ -54,7 +55,8 @@ def test(_stock: Any, dag: DAG, *args: Any, **kwargs: Any) -> DagRun:
     if is_parsing_only():
         return MagicMock()
     tested = EngineState.current.cell.tested
-    run = run_dag(dag, *args, keep_history=tested.get(dag.dag_id) is dag, **kwargs)
+    with progress_line() as progress:
+        run = run_dag(dag, *args, keep_history=tested.get(dag.dag_id) is dag, progress=progress, **kwargs)
     tested[dag.dag_id] = dag
     return print_problems(run)
 
@@ -85,6 +87,7 @@ def run_dag(
     *,
     callbacks: bool = False,
     keep_history: bool = False,
+    progress: Progress | None = None,
 ) -> DagRun:
     """Create a manual run and take it, with all that it causes, as far as it can go.
 
@@ -106,7 +109,7 @@ def run_dag(
         key = _create_run(dag, coerce_datetime(logical_date), coerce_datetime(run_after or CLOCK.now()), run_conf)
         state.journal[key] = RunNotes(state.registry.stored[dag.dag_id].graph, mark_success=mark_success_pattern)
         with _unpaused(dag.dag_id):
-            drive([key], [dag])
+            drive([key], [dag], progress=progress)
         state.cell.left_at = CLOCK.now() + timedelta(seconds=1)
         return _with_record(key)
 
@@ -156,12 +159,12 @@ def resume(key: RunKey, change: Callable[[], None]) -> DagRun:
     dag_ids = dict.fromkeys(member.dag_id for member in journal.family(root))
     dags = [registry.defined[dag_id] for dag_id in dag_ids if dag_id in registry.defined]
     start = (journal[root].left_at or datetime.now(UTC)) + timedelta(seconds=1)
-    with engine(start, dags, resumed=root, earlier_runs=roots):
+    with progress_line() as progress, engine(start, dags, resumed=root, earlier_runs=roots):
         registry.store_all()
         change()
         clear_block_reasons(roots)
         with _unpaused(root.dag_id):
-            drive(roots, dags)
+            drive(roots, dags, progress=progress)
         return _with_record(key)
 
 

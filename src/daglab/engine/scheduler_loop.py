@@ -96,6 +96,7 @@ class SchedulerLoop:
         self.watchers: dict[int, Attempt] = {}  # by the id of their trigger
         self.state_counts: Counter[tuple[str, str | None]] = Counter()
         self.finished_count, self.last_pass_at = -1, CLOCK.now()
+        self.tries_ended = 0
 
     def run(self) -> None:
         """Start what is scheduled, make a pass, and move the clock when a pass changes nothing."""
@@ -156,13 +157,15 @@ class SchedulerLoop:
             for attempt in self._attempts():
                 attempt.idle_polls = 0
         if self.progress:
-            total = sum(count for (kind, _), count in counts.items() if kind == "run") - len(self.frozen)
-            ended = max(0, total - counts["run", "queued"] - counts["run", "running"])
-            clock = (
-                f"; it is {CLOCK.now():%Y-%m-%d %H:%M}, and ends at {self.until:%Y-%m-%d %H:%M}" if self.timer else ""
-            )
-            self.progress(f"{ended:,} of {total:,} runs have ended{clock}")
+            self.progress(self._progress_text())
         return before != counts
+
+    def _progress_text(self) -> str:
+        counts = self.state_counts
+        total = sum(count for (kind, _), count in counts.items() if kind == "run") - len(self.frozen)
+        ended = max(0, total - counts["run", "queued"] - counts["run", "running"])
+        clock = f"; it is {CLOCK.now():%Y-%m-%d %H:%M}, and ends at {self.until:%Y-%m-%d %H:%M}" if self.timer else ""
+        return f"Task tries ended: {self.tries_ended:,}; runs ended: {ended:,} of {total:,}{clock}"
 
     def _a_schedule_is_due(self) -> bool:
         next_runs = self._next_runs()
@@ -286,6 +289,7 @@ class SchedulerLoop:
 
     def _end(self, attempt: Attempt) -> None:
         self.attempts.pop(attempt.row_id, None)
+        self.tries_ended += bool(attempt.task_id)
         blocked_runs.explain_timeout(self.registry, attempt.notes)
         if not attempt.task_id and self.roots:
             self.journal[self.roots[0] if attempt.run is _NO_RUN else attempt.run].log += attempt.notes.log

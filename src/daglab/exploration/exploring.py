@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from daglab.core.errors import DaglabError
-from daglab.draw.progress import progress_line
+from daglab.core.progress import progress_line
 from daglab.engine.stubs import Fails, Returns, Skips, Stub
 from daglab.exploration.causes import cause_of, grouped
 from daglab.exploration.faults import Fault, faults_in

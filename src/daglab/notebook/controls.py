@@ -16,9 +16,9 @@ from daglab.bridge.graphs import graph_of
 from daglab.bridge.settings import set_connection as set_connection
 from daglab.bridge.settings import set_pool as set_pool
 from daglab.bridge.settings import set_variable as set_variable
+from daglab.core.progress import progress_line, waiting_for
 from daglab.draw import picture
 from daglab.draw.display import Rows, View, rows
-from daglab.draw.progress import progress_line
 from daglab.engine import dag_test, operating, schedules
 from daglab.engine.dag_test import print_problems
 from daglab.engine.operating import pause as pause
@@ -126,7 +126,9 @@ def on_scheduler(
     EngineState.current.stubs.refuse_elsewhere(dag)
     dag_test.check_arguments(logical_date, run_conf=run_conf)
     job = packing.job_for(EngineState.current.registry, dag, run_conf, logical_date, slots, timeout)
-    return print_problems(scratch_airflow.submit(job))
+    with waiting_for("the real scheduler"):
+        run = scratch_airflow.submit(job)
+    return print_problems(run)
 
 
 def prepare_scheduler() -> None:
@@ -145,7 +147,8 @@ def start_airflow(dag: DAG | str, *, slots: int = 8) -> "Standalone":
 
     EngineState.current.stubs.refuse_elsewhere(dag)
     job = packing.job_for(EngineState.current.registry, dag, None, None, slots, standalone.PARSE_SECONDS)
-    return standalone.start(job)
+    with waiting_for("Airflow to start"):
+        return standalone.start(job)
 
 
 def _with_stub_notes(period: Period) -> Period:

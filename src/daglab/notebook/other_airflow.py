@@ -24,6 +24,7 @@ from daglab.bridge.registry import paused_dag_ids
 from daglab.core.errors import DaglabError
 from daglab.core.frames import top_level_frame
 from daglab.core.given import values_in
+from daglab.core.progress import waiting_for
 from daglab.core.repository import Repository
 from daglab.engine import dag_test
 from daglab.engine.scratch import scratch
@@ -68,7 +69,7 @@ def on_airflow(
     registry.store_all(dag)
     files = _files_for(dag, related_dag_ids(registry, dag.dag_id), not python and installation.is_airflow_2)
     request = RunRequest(dag.dag_id, run_conf, logical_date or datetime.now(UTC))
-    with Probe(installation, files, python_path(os.environ)) as probe:
+    with waiting_for(f"Airflow {installation.version}"), Probe(installation, files, python_path(os.environ)) as probe:
         probe.load(job_for(files))
         (there,) = probe.run_all([request], scheduler, timeout)
     if compare and not there.block_reason:

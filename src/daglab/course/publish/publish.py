@@ -11,6 +11,7 @@ from nbformat import NotebookNode
 from daglab.core import courses, markdown
 from daglab.core.errors import DaglabError
 from daglab.core.files import checksum, offer, read_manifest, write_atomically
+from daglab.core.progress import waiting_for
 from daglab.course.execute import execute
 from daglab.course.kernels import kernel_pool
 from daglab.course.lessons import Lesson, find_lessons
@@ -67,7 +68,8 @@ def _solved(
             name = f"solved/{lesson.built.name}"
             earlier = None if lesson in running else _readable(out / name)
             if not earlier or not any(cell.get("outputs") for cell in earlier.cells):
-                solved = running[lesson].result() if lesson in running else solved
+                with waiting_for(lesson.name):
+                    solved = running[lesson].result() if lesson in running else solved
                 print(f"solved    {lesson.name}", flush=True)
             elif [cell.get("id") for cell in earlier.cells] != [cell.id for cell in solved.cells]:  # hashes of sources
                 print(f"Kept {out / name} for its outputs. It differs from the lesson: publish without --no-run.")

@@ -3,12 +3,12 @@
 import html
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from daglab.explain.masking import MASK_ALL
-
+NO_PROGRESS = "DAGLAB_NO_PROGRESS"  # set for the build's kernels, whose outputs are stored
 QUIET_SECONDS = 3
 _SECONDS_BETWEEN = 0.5
 
@@ -23,7 +23,7 @@ def progress_line() -> Iterator[Callable[[str], None]]:
 
         def update(text: str) -> None:
             nonlocal next_at, is_shown
-            if time.perf_counter() >= next_at and not os.environ.get(MASK_ALL):
+            if time.perf_counter() >= next_at and not os.environ.get(NO_PROGRESS):
                 next_at, is_shown = time.perf_counter() + _SECONDS_BETWEEN, True
                 show(text)
 
@@ -32,6 +32,25 @@ def progress_line() -> Iterator[Callable[[str], None]]:
         finally:
             if is_shown:
                 show("")
+
+
+@contextmanager
+def waiting_for(what: str) -> Iterator[None]:
+    """Show the seconds that a block has waited for another process. The block must print nothing."""
+    ended, began = threading.Event(), time.perf_counter()
+    with progress_line() as show:
+
+        def count() -> None:
+            while not ended.wait(_SECONDS_BETWEEN):
+                show(f"Waiting for {what}: {time.perf_counter() - began:.0f} s")
+
+        counter = threading.Thread(target=count, name="daglab-progress", daemon=True)
+        counter.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            counter.join()
 
 
 @contextmanager
