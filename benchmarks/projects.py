@@ -27,7 +27,7 @@ with DAG("moving", schedule=CronDataIntervalTimetable("0 2 * * *", "UTC"), start
 
 def features(times):
     """Yield each feature's name with the files of its repository, its Python call and its command."""
-    days, size = 30 * times, 20 * times
+    days, size = 7 * times, 20 * times
     yield (
         "Load 10 files, and run one DAG",
         [f"dag = build('chain', 5)\ndag.dag_id = 'one_{number}'" for number in range(10 * times)],
@@ -53,7 +53,7 @@ def features(times):
         ["explore"],
     )
     yield (
-        "30 days of a daily DAG of 5 instances",
+        "7 days of a daily DAG of 5 instances",
         [DAILY],
         f"daglab.let_pass(timedelta(days={days}), 'daily', start=datetime(2026, 1, 1, tzinfo=UTC))",
         ["run", "--let-pass", f"{days}d", "--start", "2026-01-01"],
@@ -66,7 +66,7 @@ def features(times):
     )
     first = date(2026, 1, 1) - timedelta(days=days - 1)
     yield (
-        "A backfill of 30 days",
+        "A backfill of 7 days",
         [DAILY.replace("2026", "2020")],
         f"daglab.backfill('daily', datetime.fromisoformat('{first}'), datetime(2026, 1, 1))",
         ["run", "--backfill", str(first), "2026-01-01"],

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -18,9 +19,11 @@ from daglab.bridge.home import environment
 from daglab.core.courses import NOTEBOOKS
 from daglab.course.kernels import scratch_folder
 from daglab.course.notebooks import read_notebook
+from daglab.versions import environments
+from daglab.versions.runner import without_own_python
 
 SHAPES = ["chain", "fan_out", "mapped_group", "branches", "classic"]
-PARTS = ["first", "cell", "command", "course", "feedback", "projects", "scale"]
+PARTS = ["first", "cell", "command", "other", "course", "feedback", "projects", "scale"]
 SOURCE = (Path(__file__).parent / "shapes.py").read_text()
 READING_SECONDS = 10
 
@@ -99,6 +102,26 @@ class Bench:
             for size in sizes:
                 yield self.command_line(f"Command line, {shape}, {size}", shape, size, repeats=1)
 
+    def other(self, release="3.3"):
+        """Stock is a new process of that release. It is installed first, which needs the network."""
+        installation = environments.for_release(release)
+        with scratch_folder() as home, kernel() as ours:
+            shutil.copyfile(installation.database, home / "airflow.db")
+            stock_env = without_own_python(self.stock_env) | {
+                "AIRFLOW_HOME": str(home),
+                "AIRFLOW__CORE__DAGS_FOLDER": str(self.file.parent),
+            }
+            ours("%load_ext daglab")
+            run = f"assert daglab.on_airflow({release!r}, dag, compare=False).state == 'success'"
+            for size in (10, 100):
+                ours(self.use("fan_out", size))
+                yield self.compare(
+                    f"`on_airflow`, {installation.version}, fan_out, {size}",
+                    lambda: timed(command, installation.python, self.file, env=stock_env),
+                    lambda: timed(ours, run),
+                    repeats=1 if size > 10 else None,
+                )
+
     def command_line(self, name, shape, size, repeats=None):
         self.use(shape, size)
         return self.compare(
@@ -142,6 +165,7 @@ def main():
     with scratch_folder() as home:
         bench = Bench(home, options.repeats)
         rows = [*bench.first()] if "first" in options.parts else []
+        rows += bench.other() if "other" in options.parts else []
         for part in ("cell", "command"):
             if part in options.parts:
                 rows += getattr(bench, part)(options.shapes, options.sizes)
