@@ -48,7 +48,7 @@ exercise = Exercise(
 def write(tmp_path, monkeypatch):
     """Each call makes a new course of one exercise, as if its author had edited the file."""
     daglab.activate()
-    monkeypatch.setattr("daglab.exercises.proofs.verdict_cache.user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setattr("daglab.exercises.proofs.verdict_cache.cache_folder", lambda: tmp_path / "cache")
 
     def write(cases=(500, 501, 3), seen="list", lists=""):
         lesson = tmp_path / str(len(list(tmp_path.iterdir()))) / "92_bills"

@@ -23,10 +23,11 @@ To run a DAG of your own on one of them, use `daglab run PATH --airflow 3.3` or 
 
 ## How the results are made
 
-Each solved lesson runs in daglab, and each run that a cell makes is noted with its source, conf, Variables, \
+Each solved lesson runs in daglab, and each call of `dag.test()` is noted with its source, conf, Variables, \
 Connections, pools and files. An exercise's solution runs once, with its default params. The run is then made again \
 on each release, unpatched, and these are compared: the states of runs and task instances, the number of tries, \
-returned values, labels, the type of an error, the runs that were caused, and each line that a task printed there.
+returned values, labels, the type of an error, the runs that were caused, and each line that a task printed there. \
+Calls of `daglab.clear`, `answer`, `rule_table` and `try_rule` are not repeated there.
 
 A run that differs is made again, alone, on that release's real scheduler, and that result counts. It is also \
 made on an unpatched {own} in the same way. If that disagrees with the lesson too, the run is listed as not \

@@ -7,8 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-from platformdirs import user_cache_path
-
+from daglab.bridge.empty_database import cache_folder
 from daglab.core import courses
 from daglab.core.files import checksum, read_manifest, write_atomically
 from daglab.exercises import catalog, judging
@@ -34,7 +33,7 @@ class Verdict:
 class Verdicts:
     def __init__(self, id: str, reuse: Reuse) -> None:
         self._id, self._reuse = id, reuse
-        self._path = user_cache_path("daglab") / "proofs" / f"{id}.json"
+        self._path = cache_folder() / "proofs" / f"{id}.json"
         self._check = _fingerprint(catalog.file_of(id))
         self._kept = {} if reuse == "nothing" else read_manifest(self._path)
 
