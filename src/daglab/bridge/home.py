@@ -70,6 +70,7 @@ def enter(home: Path) -> None:
         "AIRFLOW__CORE__NUM_DAG_RUNS_TO_RETAIN_RENDERED_FIELDS": "0",  # no pruning after each task
         "AIRFLOW__DATABASE__SQL_ALCHEMY_POOL_PRE_PING": "False",  # a file drops no connections
         "AIRFLOW__DATABASE__SQL_ALCHEMY_POOL_RECYCLE": "-1",
+        "AIRFLOW__METRICS__LEGACY_NAMES_ON": "False",  # no metrics are sent, and their old names are slow to load
         # Defaults, but read in every request, and found soonest in the environment.
         "AIRFLOW__CORE__MULTI_TEAM": "False",
         "AIRFLOW__METRICS__DAG_TAGS_IN_METRICS": "False",

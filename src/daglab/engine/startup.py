@@ -66,9 +66,13 @@ def _load_airflow() -> None:
     gc.disable()
     defer_iri_grammar()
     try:
+        from airflow._shared.observability.metrics import stats
+
         from daglab.bridge import database, registry, task_logs
         from daglab.engine.state import EngineState
 
+        # As in the private home's settings, which only a service's own start would apply to this side of Airflow.
+        stats.initialize(factory=stats.NoStatsLogger, export_legacy_names=False)
         database.tune()
         install(*(f"daglab.{module}" for module in _MODULES_WITH_PATCHES))
         task_logs.take_over_logging()
