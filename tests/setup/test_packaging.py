@@ -103,9 +103,11 @@ def test_run_installs_once_and_only_what_a_learner_needs(clone):
 
 
 @pytest.mark.slow
-def test_pip_installs_a_working_course_from_a_git_url_without_the_lock(tmp_path):
+@pytest.mark.parametrize("source", ["a git URL", "the wheel"])
+def test_pip_installs_a_working_course_without_the_lock(source, wheel, tmp_path):
+    package = wheel if source == "the wheel" else f"git+{ROOT.as_uri()}"
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    subprocess.run([tmp_path / "venv/bin/pip", "install", "--quiet", f"git+{ROOT.as_uri()}"], check=True)
+    subprocess.run([tmp_path / "venv/bin/pip", "install", "--quiet", package], check=True)
     subprocess.run([tmp_path / "venv/bin/daglab", "doctor"], cwd=tmp_path, check=True)
     subprocess.run([tmp_path / "venv/bin/daglab", "check", "01"], cwd=tmp_path, check=True)
 
