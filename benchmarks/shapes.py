@@ -61,7 +61,10 @@ def classic(size):
             upstream >> below
 
 
+BUILDERS = {builder.__name__: builder for builder in (chain, fan_out, mapped_group, branches, classic)}
+
+
 def build(shape, size):
     with DAG(f"{shape}_{size}") as dag:
-        globals()[shape](size)
+        BUILDERS[shape](size)
     return dag
