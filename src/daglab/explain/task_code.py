@@ -17,16 +17,16 @@ _IN_THE_CONTEXT = r"""(params|dag_run\.conf)|\w+\['params'\]|\w+\['dag_run'\]\.c
 
 def findings(tree: ast.Module) -> Iterator[Finding]:
     """Yield the mistakes inside the functions and the commands of tasks."""
-    functions, whole = task_functions(tree), ast.unparse(tree)
+    functions = task_functions(tree)
     for node in ast.walk(tree):
         yield from _caught_skip(node)
     for function, kind in functions.items():
         yield from _not_raised(function)
         yield from _generator(function)
         yield from _unchecked_command(function)
-        yield from _changed_context(function, whole)
+        yield from _changed_context(function, tree)
         yield from _always_true(function, kind)
-    yield from _shared_environment(tree, whole, functions)
+    yield from _shared_environment(tree, functions)
 
 
 def shared_variables(nodes: list[ast.AST], tree: ast.Module) -> Iterator[Finding]:
@@ -110,14 +110,14 @@ def _unchecked_command(function: ast.FunctionDef) -> Iterator[Finding]:
                     yield Finding("unchecked_command", ast.unparse(called), node.lineno)
 
 
-def _changed_context(function: ast.FunctionDef, whole: str) -> Iterator[Finding]:
+def _changed_context(function: ast.FunctionDef, tree: ast.Module) -> Iterator[Finding]:
     """Yield a key that a task sets in its params, its conf or its context, and that the file names elsewhere too."""
     parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
     context = function.args.kwarg.arg if function.args.kwarg else None
     for node in own_nodes(function):
         match node:
             case ast.Subscript(owner, ast.Constant(str(key)), ast.Store()):
-                name = ast.unparse(owner)
+                name, whole = ast.unparse(owner), ast.unparse(tree)
                 is_the_runs = re.fullmatch(_IN_THE_CONTEXT, name) and re.split(r"\W", name)[0] in parameters
                 if is_the_runs or (name == context and "map_index_template" not in whole):
                     read = rf"""(\[|\.get\()\\?['"]{re.escape(key)}\\?['"]|(params|conf)\.{re.escape(key)}\b"""
@@ -138,7 +138,7 @@ def _always_true(function: ast.FunctionDef, kind: str) -> Iterator[Finding]:
                     yield Finding("always_true", ast.unparse(node.value), node.lineno)
 
 
-def _shared_environment(tree: ast.Module, whole: str, functions: Mapping[ast.FunctionDef, str]) -> Iterator[Finding]:
+def _shared_environment(tree: ast.Module, functions: Mapping[ast.FunctionDef, str]) -> Iterator[Finding]:
     """Yield an environment variable that one task sets, and that another only reads."""
     commands = [node for node in ast.walk(tree) if isinstance(node, ast.keyword) and node.arg == "bash_command"]
     tasks = [(command.lineno, ast.unparse(command)) for command in commands]
@@ -146,6 +146,6 @@ def _shared_environment(tree: ast.Module, whole: str, functions: Mapping[ast.Fun
     for line, code in tasks:
         for name in dict.fromkeys(re.findall(r"(?:export +|environ\[')(\w+)(?:=|'\] = )", code)):
             reads, sets = rf"(\$\{{?|(environ\[|environ\.get\(|getenv\()'){name}\b", rf"\b{name}(=|'\] = )"
-            is_given = f"'{name}': " in whole  # in an `env`
+            is_given = re.search(rf"'{name}': ", ast.unparse(tree))  # in an `env`
             if not is_given and any(re.search(reads, other) and not re.search(sets, other) for _, other in tasks):
                 yield Finding("shared_environment", name, line)
