@@ -267,6 +267,42 @@ def test_a_chosen_route_is_kept_and_every_next_follows_it(learner, request):
         (learner.folder / ".daglab/route").unlink(missing_ok=True)
 
 
+@by_mouse
+def test_clicks_and_keys_on_the_contents_page_count_while_it_changes(learner):
+    def read_again():
+        learner.page.evaluate("() => jupyterapp.shell.currentWidget.context.revert()")
+        learner.page.wait_for_timeout(1500)  # JupyterLab renders a second after a change
+
+    def click_while_the_page_changes(control):
+        control.hover()
+        learner.page.mouse.down()
+        so_far = workspace.read_notes(learner.folder)
+        workspace.write_notes(learner.folder, f"{so_far} More.", so_far)
+        read_again()
+        learner.page.mouse.up()
+
+    contents = turn_to_contents(learner)
+    route = contents.get_by_role("button", name="Essentials")
+    click_while_the_page_changes(route)
+    try:
+        expect(contents).to_contain_text("on the route Essentials")
+        read_again()
+        expect(route).to_be_focused()
+    finally:
+        contents.get_by_role("button", name="No route").click()
+    expect(contents).not_to_contain_text("on the route")
+    notes = contents.get_by_role("textbox", name="Your notes")
+    notes.click()
+    learner.page.keyboard.type("Typed before")
+    expect(contents).to_contain_text("Saved.")
+    read_again()
+    learner.page.keyboard.type(" and after.")
+    expect(notes).to_have_value(re.compile("Typed before and after."))
+    click_while_the_page_changes(contents.get_by_role("link", name="01 Expand basics").first)
+    learner.wait_for_kernel()
+    expect(learner.panel.get_by_role("heading", name="Expand basics")).to_be_visible()
+
+
 def sources(notebook):
     return [cell.source.strip() for cell in notebook.cells]
 

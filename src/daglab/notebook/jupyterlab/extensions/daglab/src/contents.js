@@ -24,9 +24,37 @@ function refresh(widget) {
   if (context?.path === PATH && context.isReady && !context.model.dirty) context.revert();
 }
 
+/** Renders only new text, and never during a click, which is lost if its link or button is replaced meanwhile. */
+function renderChangesBetweenClicks(renderer) {
+  const render = renderer.renderModel.bind(renderer);
+  let shown, click;
+  renderer.node.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    click = new Promise((ended) => {
+      for (const type of ["pointerup", "pointercancel"]) {
+        window.addEventListener(type, () => setTimeout(ended), { capture: true, once: true });
+      }
+    });
+  });
+  renderer.renderModel = async (model) => {
+    await click;
+    if (model.data["text/markdown"] === shown) return;
+    await render(model);
+    shown = model.data["text/markdown"];
+  };
+}
+
 function addControlsTo(widget) {
+  renderChangesBetweenClicks(widget.content.renderer);
   const page = widget.content.renderer.node;
   const [routes, notes] = [new RouteChoice(widget), new Notes()];
+  let focused;
+  page.addEventListener("focusin", ({ target }) => (focused = target));
+  page.addEventListener("focusout", ({ target }) => {
+    queueMicrotask(() => {
+      if (target === focused && target.isConnected) focused = null; // a rendering takes a control away briefly
+    });
+  });
   // Each rendering of the Markdown throws the controls away.
   new MutationObserver(() => {
     if (page.contains(notes.node) || !page.querySelector("h1")) return;
@@ -34,14 +62,15 @@ function addControlsTo(widget) {
     const heading = [...page.querySelectorAll(":scope > h2")].find((node) => node.textContent.startsWith("Your notes"));
     while (heading?.nextSibling) heading.nextSibling.remove();
     page.append(notes.node);
+    focused?.focus({ preventScroll: true });
     routes.load();
-    notes.load();
+    notes.sync();
   }).observe(page, { childList: true });
 }
 
 class RouteChoice {
   node = element("div", "daglab-row daglab-routes");
-  #hasFocus = false;
+  #buttons = new Map();
 
   constructor(widget) {
     this.widget = widget;
@@ -51,18 +80,15 @@ class RouteChoice {
 
   async load(name) {
     const { routes, chosen } = await callServer("route", { name });
-    const buttons = ["", ...routes].map((route) => {
-      const node = button(route || "No route", () => this.#choose(route));
-      node.setAttribute("aria-pressed", route === chosen);
-      return node;
-    });
-    this.node.replaceChildren(...(routes.length ? [element("strong", "", "Your route"), ...buttons] : []));
-    if (this.#hasFocus) this.node.querySelector("[aria-pressed=true]").focus();
-    this.#hasFocus &&= name !== undefined; // until the page has been rendered for the new route
+    if (routes.length && !this.#buttons.size) {
+      const buttons = ["", ...routes].map((route) => [route, button(route || "No route", () => this.#choose(route))]);
+      this.#buttons = new Map(buttons);
+      this.node.append(element("strong", "", "Your route"), ...this.#buttons.values());
+    }
+    for (const [route, node] of this.#buttons) node.setAttribute("aria-pressed", route === chosen);
   }
 
   async #choose(name) {
-    this.#hasFocus = true;
     await this.load(name);
     await this.widget.context.revert();
     this.widget.content.update();
@@ -75,7 +101,6 @@ class Notes {
   node = element("div", "", this.#box, this.#status);
   #lastRead = "";
   #latest = Promise.resolve();
-  #isEditing = false;
   #timer;
 
   constructor() {
@@ -84,25 +109,16 @@ class Notes {
     this.#box.addEventListener("input", () => {
       setText(this.#status, "");
       clearTimeout(this.#timer);
-      this.#timer = setTimeout(() => this.#sync(), NOTES_DELAY_MS);
+      this.#timer = setTimeout(() => this.sync(), NOTES_DELAY_MS);
     });
-    this.#box.addEventListener("focus", () => (this.#isEditing = true));
-    this.#box.addEventListener("blur", () => {
-      queueMicrotask(() => (this.#isEditing &&= !this.#box.isConnected)); // a rendering takes the box away briefly
-      this.#sync();
-    });
+    this.#box.addEventListener("blur", () => this.sync());
     window.addEventListener("beforeunload", (event) => {
       if (this.#box.value !== this.#lastRead) event.preventDefault();
     });
   }
 
-  load() {
-    if (this.#isEditing) this.#box.focus();
-    this.#sync();
-  }
-
   /** Saves the box if it has changed, and shows what the file then holds, which may include another tab's notes. */
-  #sync() {
+  sync() {
     this.#latest = this.#latest.then(async () => {
       const typed = this.#box.value;
       const changes = typed === this.#lastRead ? {} : { notes: typed, last_read: this.#lastRead };
