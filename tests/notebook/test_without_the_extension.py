@@ -1,5 +1,8 @@
 """A new kernel in a work folder, under a front end that only runs cells."""
 
+import subprocess
+import sys
+
 import nbformat
 import pytest
 from nbclient import NotebookClient
@@ -42,6 +45,25 @@ has_begun = threading.Event()
 threading.Thread(target=warm_up).start()
 _ = has_begun.wait()
 """
+# Python ends while the warm-up runs. The handler that is registered first runs last.
+END_DURING_THE_WARM_UP = """
+import atexit, sys, threading, time
+from IPython.core.interactiveshell import InteractiveShell
+
+seen = []
+atexit.register(lambda: print(*seen, sep=", ", file=sys.__stdout__, flush=True))
+InteractiveShell.instance().extension_manager.load_extension("daglab.notebook.extension")
+from daglab.notebook import extension
+
+def show_slowly(run):
+    has_begun.set()
+    time.sleep(1)
+    from airflow import settings
+    seen.extend([run.state, "open" if settings.engine else "closed"])
+
+has_begun, extension._show_run = threading.Event(), show_slowly
+has_begun.wait()
+"""
 STEPS = {
     "load": "%load_ext daglab",
     "check": f'daglab.check("{ID}")',
@@ -83,6 +105,11 @@ def test_an_interrupt_while_airflow_loads_ends_the_cell_with_one_line(cells):
     [error] = cells["interrupted"].outputs
     assert (error.ename, error.traceback) == ("KeyboardInterrupt", ["Interrupted. Run it again when you are ready."])
     assert [output.text for output in cells["after"].outputs] == ["It ran\n"]
+
+
+def test_the_database_is_closed_only_after_the_warm_up():
+    done = subprocess.run([sys.executable, "-c", END_DURING_THE_WARM_UP], capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stdout) == (0, "success, open\n"), done.stderr
 
 
 def test_a_cell_that_arrives_during_the_warm_up_prints_under_itself(cells):

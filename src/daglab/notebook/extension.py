@@ -1,6 +1,7 @@
 """`%load_ext daglab`: start the engine, and show runs and DAGs that are a cell's value."""
 
 import ast
+import atexit
 import threading
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,7 @@ from daglab.exercises.front_end import remember
 from daglab.record.run import ATTRIBUTE, record_of
 
 _IDLE_SECONDS = 0.5
+_EXIT_WAIT_SECONDS = 10
 
 
 def load_ipython_extension(shell: Any) -> None:
@@ -52,6 +54,8 @@ class _Background:
         with suppress(Exception):  # the first cell meets the same fault, where it can be shown
             with self._turn:
                 activate()
+                # Registered last, so it runs before Airflow closes the database, which crashes a thread that uses it.
+                atexit.register(self._turn.acquire, timeout=_EXIT_WAIT_SECONDS)
             while not self._warm_up_if_idle():
                 pass
 
