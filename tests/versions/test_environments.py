@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from daglab import DaglabError
+from daglab.core.progress import NO_PROGRESS
 from daglab.versions import environments
 from daglab.versions.environments import RELEASES, for_python, for_release, lock_file
 from daglab.versions.runner import PROBE
@@ -52,6 +53,13 @@ def test_without_the_network_the_install_fails_clearly_and_leaves_nothing(tmp_pa
         for_release("3.3", said.append)
     assert said[0].startswith("Installing Airflow 3.3.2")
     assert not [path for path in cache.iterdir() if path.suffix != ".lock"]
+
+
+def test_a_build_stores_no_notice_of_an_install(monkeypatch, capsys):
+    environments.to_stderr("to a learner")
+    monkeypatch.setenv(NO_PROGRESS, "1")
+    environments.to_stderr("to a build")
+    assert capsys.readouterr().err == "to a learner\n"
 
 
 def test_a_release_for_which_no_python_can_be_found_says_which_it_needs(monkeypatch):

@@ -14,6 +14,7 @@ import filelock
 from daglab.bridge.empty_database import cache_folder
 from daglab.core.errors import DaglabError
 from daglab.core.files import checksum
+from daglab.core.progress import NO_PROGRESS
 from daglab.versions.jobs import Job, RunRequest
 from daglab.versions.runner import Installation, Probe, last_lines, without_own_python
 
@@ -49,7 +50,9 @@ Say = Callable[[str], None]
 
 
 def to_stderr(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    """Say what a call is waiting for, unless its output is being stored by a build."""
+    if not os.environ.get(NO_PROGRESS):
+        print(message, file=sys.stderr, flush=True)
 
 
 def release_named(name: object) -> str:
