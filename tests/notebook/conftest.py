@@ -207,9 +207,13 @@ def learner(request, server, page):
     page.locator(f"body[data-jp-theme-light={json.dumps(theme == 'light')}]").wait_for(state="attached")
     page.locator("#jupyterlab-splash").wait_for(state="detached")
     yield learner
+    dialogs = page.locator(".jp-Dialog").all_inner_texts()
+    if dialogs:  # which would block every later test of this page
+        page.locator(".jp-Dialog").get_by_role("button").first.click()
     learner.close()
     for copy in folder.glob("copy-*.ipynb"):
         copy.unlink()
+    assert dialogs == []
 
 
 @pytest.fixture
