@@ -35,7 +35,9 @@ def page() -> str:
             symptom = f"`{row.symptom}`" if has_errors else row.symptom
             link = f"[{row.lesson}](../../notebooks/{notebooks[row.lesson]})"
             link = link if row.in_lesson else f"see {link}"
-            lines.append(f"| {symptom} | {row.cause} | {row.fix} | {link} |")
+            # A bare pipe ends a table's cell, even inside backticks.
+            cells = [cell.replace("|", "\\|") for cell in (symptom, row.cause, row.fix, link)]
+            lines.append(f"| {' | '.join(cells)} |")
         lines.append("")
     return "\n".join(lines)
 

@@ -2,6 +2,7 @@ import re
 from urllib.parse import unquote
 
 import locations
+from markdown_it import MarkdownIt
 
 from daglab.course import workspace
 
@@ -19,6 +20,16 @@ def test_links_work_in_the_course():
     for page in locations.REFERENCE.iterdir():
         assert targets(page)
         assert [target for target in targets(page) if not target.is_file()] == []
+
+
+def test_no_row_of_a_table_is_cut_short_by_a_bare_pipe():
+    parser = MarkdownIt().enable("table")
+    for page in locations.REFERENCE.parent.rglob("*.md"):
+        text = page.read_text(encoding="utf-8")
+        for table in (token for token in parser.parse(text) if token.type == "table_open"):
+            rows = text.split("\n")[slice(*table.map)]
+            pipes = [row.count("|") - row.count("\\|") for row in rows]
+            assert [row for row, count in zip(rows, pipes, strict=True) if count != pipes[0]] == [], page.name
 
 
 def test_a_learner_reaches_each_page_and_comes_back(tmp_path):
